@@ -1,0 +1,32 @@
+#include "core/cpu.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+static unsigned present;
+static atomic_uint allowed;
+
+/* Runs when the library is loaded, so before any thread of ours. */
+__attribute__((constructor)) static void detect(void) {
+#if defined(__x86_64__)
+    __builtin_cpu_init();
+    if (__builtin_cpu_supports("sse4.2"))
+        present |= RF_CPU_CRC32;
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
+        __builtin_cpu_supports("bmi2"))
+        present |= RF_CPU_AVX2;
+#endif
+    const char *simd = getenv("RECFEED_SIMD");
+    if (simd && strcmp(simd, "0") == 0)
+        present = 0;
+    rf_cpu_allow(~0u);
+}
+
+bool rf_cpu_has(rf_cpu_feature feature) {
+    return atomic_load_explicit(&allowed, memory_order_relaxed) & feature;
+}
+
+void rf_cpu_allow(unsigned mask) {
+    atomic_store(&allowed, present & mask);
+}

@@ -1,0 +1,15 @@
+/* Which instruction sets kernels may use. */
+#pragma once
+
+#include <stdbool.h>
+
+typedef enum {
+    RF_CPU_CRC32 = 1 << 0, /* SSE4.2 */
+    RF_CPU_AVX2 = 1 << 1,  /* With BMI1 and BMI2. */
+} rf_cpu_feature;
+
+/* False for everything when the process started with RECFEED_SIMD=0. */
+bool rf_cpu_has(rf_cpu_feature feature);
+
+/* Allows only the features in `mask` from now on, so that tests can reach the plain twins. */
+void rf_cpu_allow(unsigned mask);

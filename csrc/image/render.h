@@ -1,0 +1,32 @@
+/* The image layer as the pipeline sees it: encoded bytes in, one row of a batch out. */
+#pragma once
+
+#include "core/arena.h"
+#include "core/bytes.h"
+
+/* Immutable, so shared by all threads: decoding options, transforms, layout and output type. */
+typedef struct rf_plan rf_plan;
+
+/* Library state that is reused from image to image. One for each thread. */
+typedef struct rf_decoder rf_decoder;
+
+typedef struct {
+    int32_t width, height;
+} rf_size;
+
+/* NULL when out of memory. */
+rf_decoder *rf_decoder_new(void);
+void rf_decoder_free(rf_decoder *decoder);
+
+/* Bytes that one output pixel takes, over all its channels. */
+size_t rf_plan_pixel_bytes(const rf_plan *plan);
+
+/* Reads the header of `encoded` and says how large the plan's output for it is. `key` fixes every
+ * random draw. `encoded` and `scratch` must be left alone until rf_render_finish; a caller that
+ * does not go on owes no clean-up. */
+rf_status rf_render_begin(rf_decoder *decoder, const rf_plan *plan, rf_bytes encoded, uint64_t key,
+                          rf_arena *scratch, rf_size *output_size, rf_error *error);
+
+/* Decodes and transforms that image. Writes exactly width * height * rf_plan_pixel_bytes() bytes
+ * of `output`, which hold nothing of use after a failure. */
+rf_status rf_render_finish(rf_decoder *decoder, void *output, rf_error *error);

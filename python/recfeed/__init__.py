@@ -1,0 +1,1 @@
+"""Fast, bounded training batches from RecordIO and TFRecord files."""

@@ -1,0 +1,37 @@
+# The one place where a status becomes an exception.
+
+import os
+
+from recfeed import _errors
+
+cdef dict ERROR_CLASSES = {
+    core.RF_CORRUPT_RECORD: _errors.CorruptRecordError,
+    core.RF_BAD_IMAGE: _errors.ImageDecodeError,
+    core.RF_BAD_SCHEMA: _errors.SchemaError,
+    core.RF_OVER_CAP: _errors.LimitError,
+    core.RF_BAD_FORMAT: _errors.FormatError,
+    core.RF_OVER_BUDGET: _errors.LimitError,
+}
+
+
+cdef object make_exception(core.rf_status status, int os_errno, const char *message,
+                           core.rf_place place, paths):
+    reason = message.decode("utf-8", "backslashreplace")
+    path = paths[place.file] if place.file >= 0 else None
+    if status == core.RF_NO_MEMORY:
+        return MemoryError(reason)
+    if status == core.RF_OS_ERROR:
+        return OSError(os_errno, reason or os.strerror(os_errno), path)
+    return ERROR_CLASSES[status](
+        reason,
+        path,
+        place.record if place.record >= 0 else None,
+        place.offset if place.offset >= 0 else None,
+    )
+
+
+cdef int check(core.rf_status status, const core.rf_error *error, paths=()) except -1:
+    """Raises unless `status` is RF_OK. `paths` names the files that a place can point to."""
+    if status != core.RF_OK:
+        raise make_exception(status, error.os_errno, error.message, error.place, paths)
+    return 0
