@@ -1,0 +1,1 @@
+"""recfeed's benchmark (`python -m bench`) and demo (`python -m bench.demo`)."""
