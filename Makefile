@@ -1,0 +1,69 @@
+PYTHON ?= python3
+PHOTOS ?= ../shared/photos
+
+BIN := .venv/bin
+ENVIRONMENT := .venv/.ready
+EXTENSION := python/recfeed/_native.abi3.so
+
+# Folders are listed too: their times change when a file is removed.
+NATIVE_SOURCES := $(shell find csrc pyx)
+C_FILES := $(shell find csrc tests -name '*.[ch]')
+CYTHON_FILES := $(filter %.pyx %.pxi %.pxd,$(NATIVE_SOURCES))
+LINT_OBJECTS := $(patsubst %.c,build/lint/%.o,$(filter csrc/%.c,$(C_FILES)))
+LINT_CFLAGS = -std=c11 -D_GNU_SOURCE -O2 -Wall -Wextra -Wshadow -Werror -Icsrc \
+	$(shell pkg-config --cflags libjpeg libpng libwebp zlib)
+
+# The shell expands no tilde in a quoted path, nor after the = of a make argument.
+quote-path = '$(subst ','\'',$(if $(filter ~/%,$(firstword $1)),$(HOME)$(patsubst ~/%,/%,$1),$1))'
+
+.PHONY: help demo test bench lint format build clean system-packages
+
+help: ## List these commands
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-7s %s\n", $$1, $$2 }' Makefile
+
+demo: build ## Load sample pictures as training batches, or your own with DATA=path
+	@$(BIN)/python -m bench.demo $(if $(DATA),$(call quote-path,$(DATA)))
+
+test: build ## Run the tests; ARGS goes to pytest
+	$(BIN)/python -m pytest $(ARGS)
+
+bench: build ## Time recfeed beside other readers on PHOTOS=folder; ARGS=--help lists options
+	@$(BIN)/python -m bench --photos $(call quote-path,$(PHOTOS)) $(ARGS)
+
+lint: build $(LINT_OBJECTS) ## Check layout, types and compiler warnings
+	$(BIN)/ruff check --cache-dir build/ruff
+	$(BIN)/ruff format --cache-dir build/ruff --check
+	$(BIN)/mypy --cache-dir build/mypy
+	$(BIN)/cython-lint $(CYTHON_FILES)
+	@$(BIN)/clang-format --dry-run -Werror $(C_FILES)
+
+format: build ## Reformat the Python and the C
+	$(BIN)/ruff check --cache-dir build/ruff --select I --fix
+	$(BIN)/ruff format --cache-dir build/ruff
+	@$(BIN)/clang-format -i $(C_FILES)
+
+build: $(EXTENSION) ## Install what is missing and build into .venv
+
+clean: ## Remove all that was generated, .venv included
+	rm -rf .venv build dist $(EXTENSION) python/*.egg-info .hypothesis .pytest_cache
+	find bench python tests -name __pycache__ -prune -exec rm -r {} +
+
+system-packages:
+	@PYTHON='$(PYTHON)' CC='$(CC)' sh .ci/system-packages
+
+# The build's own requirements stay in the environment, so that rebuilding needs no network.
+$(ENVIRONMENT): pyproject.toml | system-packages
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -c 'import tomllib; project = tomllib.load(open("$<", "rb")); \
+		print(*project["build-system"]["requires"], sep="\n")' > .venv/build-requirements.txt
+	$(BIN)/pip install --quiet --disable-pip-version-check -r .venv/build-requirements.txt
+	@touch $@
+
+$(EXTENSION): $(ENVIRONMENT) setup.py $(NATIVE_SOURCES)
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-build-isolation -e '.[test,lint]'
+	@touch $@
+
+# Compiled in full, because some warnings come only from the optimiser.
+build/lint/%.o: %.c $(filter csrc/%.h,$(C_FILES)) Makefile | system-packages
+	@mkdir -p $(@D)
+	@$(CC) $(LINT_CFLAGS) -c $< -o $@
