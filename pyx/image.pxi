@@ -1,1 +1,131 @@
 # Images: decoding and compiled transform plans.
+
+cimport c_image as img
+from libc.stdint cimport uint8_t, uint64_t
+from libc.stdlib cimport calloc, free
+
+import numpy as np
+
+cdef dict STEP_KINDS = {
+    "resize": img.RF_STEP_RESIZE,
+    "resize_side": img.RF_STEP_RESIZE_SIDE,
+    "center_crop": img.RF_STEP_CENTER_CROP,
+    "random_crop": img.RF_STEP_RANDOM_CROP,
+    "random_resized_crop": img.RF_STEP_RANDOM_RESIZED_CROP,
+    "random_flip_x": img.RF_STEP_RANDOM_FLIP_X,
+    "random_flip_y": img.RF_STEP_RANDOM_FLIP_Y,
+    "color_jitter": img.RF_STEP_COLOR_JITTER,
+}
+cdef dict FILTERS = {
+    "nearest": img.RF_NEAREST,
+    "bilinear": img.RF_BILINEAR,
+    "bicubic": img.RF_BICUBIC,
+}
+cdef dict PAD_MODES = {
+    "constant": img.RF_PAD_CONSTANT,
+    "edge": img.RF_PAD_EDGE,
+    "reflect": img.RF_PAD_REFLECT,
+    "symmetric": img.RF_PAD_SYMMETRIC,
+}
+
+
+cdef int copy_step(step, img.rf_step *out) except -1:
+    out.kind = STEP_KINDS[step.kind]
+    out.size.height, out.size.width = step.size
+    out.short_side = step.short_side
+    out.max_side = step.max_side
+    out.filter = FILTERS[step.filter]
+    out.padding.left, out.padding.top, out.padding.right, out.padding.bottom = step.padding
+    out.pad_if_needed = step.pad_if_needed
+    out.border.mode = PAD_MODES[step.padding_mode]
+    out.border.fill = step.fill
+    out.scale.low, out.scale.high = step.scale
+    out.ratio.low, out.ratio.high = step.ratio
+    out.probability = step.probability
+    for i in range(4):
+        out.jitter[i].low, out.jitter[i].high = step.jitter[i]
+    return 0
+
+
+cdef class Renderer:
+    """A decoder and its scratch memory, for one image outside any loader."""
+
+    cdef img.rf_decoder *decoder
+    cdef core.rf_arena scratch
+
+    def __cinit__(self):
+        self.decoder = img.rf_decoder_new()
+        if not self.decoder:
+            raise MemoryError
+
+    def __dealloc__(self):
+        img.rf_decoder_free(self.decoder)
+        core.rf_arena_release(&self.scratch)
+
+
+cdef class Plan:
+    """What is done to every image. Immutable. `recfeed._plan.compile_plan` makes one."""
+
+    cdef img.rf_plan *handle
+    cdef readonly int channels
+    cdef readonly str dtype
+    cdef readonly str layout
+    cdef readonly object fixed_size
+
+    def __cinit__(self, steps, *, channel_order, layout, normalization, exif_orientation,
+                  max_pixels, max_scans):
+        cdef img.rf_plan *plan = <img.rf_plan *>calloc(1, sizeof(img.rf_plan))
+        self.handle = plan
+        if plan:
+            plan.steps = <img.rf_step *>calloc(max(len(steps), 1), sizeof(img.rf_step))
+        if not plan or not plan.steps:
+            raise MemoryError
+        plan.step_count = len(steps)
+        for i in range(plan.step_count):
+            copy_step(steps[i], &plan.steps[i])
+        plan.exif_orientation = exif_orientation
+        plan.max_pixels = max_pixels
+        plan.max_scans = max_scans
+        plan.format.planar = layout == "NCHW"
+        plan.format.floats = normalization is not None
+        plan.format.channels.count = len(channel_order)
+        for i in range(plan.format.channels.count):
+            plan.format.channels.order[i] = channel_order[i]
+            if plan.format.floats:
+                plan.format.mean[i], plan.format.std[i] = normalization[i]
+
+        cdef img.rf_size size = img.rf_plan_fixed_size(plan)
+        self.channels = plan.format.channels.count
+        self.dtype = "float32" if plan.format.floats else "uint8"
+        self.layout = layout
+        self.fixed_size = (size.height, size.width) if size.width else None
+
+    def __dealloc__(self):
+        if self.handle:
+            free(self.handle.steps)
+        free(self.handle)
+
+    def render(self, const uint8_t[::1] data not None, uint64_t key):
+        """Decodes and transforms one image. `key` fixes every random draw."""
+        cdef Renderer renderer = Renderer()
+        cdef core.rf_bytes encoded
+        cdef core.rf_status status
+        cdef core.rf_error error
+        cdef img.rf_size size
+        encoded.size = data.shape[0]
+        encoded.data = &data[0] if encoded.size else NULL
+        with nogil:
+            status = img.rf_render_begin(renderer.decoder, self.handle, encoded, key,
+                                         &renderer.scratch, &size, &error)
+        check(status, &error)
+
+        if self.handle.format.planar:
+            pixels = np.empty((self.channels, size.height, size.width), self.dtype)
+        else:
+            pixels = np.empty((size.height, size.width, self.channels), self.dtype)
+        cdef uint8_t[::1] output = pixels.reshape(-1).view(np.uint8)
+        cdef uint8_t *first = &output[0]
+        with nogil:
+            status = img.rf_render_finish(renderer.decoder, first, &error)
+        check(status, &error)
+        return pixels

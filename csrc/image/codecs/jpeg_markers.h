@@ -1,0 +1,8 @@
+/* What can be told about a JPEG from its markers, whichever decoder then takes it. */
+#pragma once
+
+#include "image/source.h"
+
+/* Finds the EXIF data. Refuses files that are cut short, and kinds that no decoder here reads:
+ * by name, and alike under every version of libjpeg-turbo. */
+rf_status rf_jpeg_survey(rf_source *source, rf_error *error);

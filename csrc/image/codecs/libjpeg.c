@@ -1,0 +1,230 @@
+/* JPEG through libjpeg-turbo, which reports failure by a jump to the last setjmp here. */
+#include "image/codecs/libjpeg.h"
+
+#include <setjmp.h>
+#include <stdlib.h>
+
+#include "image/codecs/jpeg_markers.h"
+#include "image/codecs/libjpeg_memory.h"
+#include "image/color.h"
+
+#include <jerror.h> /* Its message numbers depend on what jpeglib.h defines. */
+
+/* libjpeg-turbo upsamples a narrower window differently from the whole image. */
+enum { MIN_WINDOW_WIDTH = 8 };
+
+struct rf_libjpeg {
+    struct jpeg_decompress_struct info; /* First, so that callbacks can find the rest. */
+    struct jpeg_error_mgr errors;
+    struct jpeg_source_mgr input;
+    struct jpeg_progress_mgr progress;
+    struct jpeg_memory_mgr *own_memory; /* Holds what jpeg_create_decompress allocated. */
+    rf_libjpeg_memory arena_memory;
+    int32_t skipped_pixels; /* Decoded to the left of the window. */
+    const rf_source *source;
+    rf_error *error;
+    jmp_buf failed;
+};
+
+static _Noreturn void on_error(j_common_ptr info) {
+    rf_libjpeg *jpeg = (rf_libjpeg *)info;
+    if (!jpeg->source) {
+        rf_fail_no_memory(jpeg->error);
+    } else if (info->err->msg_code == JERR_OUT_OF_MEMORY) {
+        rf_arena_failure(jpeg->source->scratch, jpeg->error);
+    } else {
+        char message[JMSG_LENGTH_MAX];
+        info->err->format_message(info, message);
+        rf_fail(jpeg->error, RF_BAD_IMAGE, "cannot decode the JPEG: %s", message);
+    }
+    longjmp(jpeg->failed, 1);
+}
+
+/* Warnings after which libjpeg would make pixels up are errors. The rest are harmless. */
+static void on_message(j_common_ptr info, int level) {
+    (void)level;
+    switch (info->err->msg_code) {
+    case JWRN_HIT_MARKER:
+    case JWRN_HUFF_BAD_CODE:
+    case JWRN_MUST_RESYNC:
+#ifdef D_ARITH_CODING_SUPPORTED
+    case JWRN_ARITH_BAD_CODE:
+#endif
+        on_error(info);
+    }
+}
+
+/* Each scan costs a pass over the whole image, yet can be written in a few bytes. */
+static void on_progress(j_common_ptr info) {
+    rf_libjpeg *jpeg = (rf_libjpeg *)info;
+    if (jpeg->info.input_scan_number <= jpeg->source->max_scans)
+        return;
+    rf_fail(jpeg->error, RF_OVER_CAP,
+            "the JPEG has more than max_scans=%d scans; raise max_scans if you trust it",
+            jpeg->source->max_scans);
+    longjmp(jpeg->failed, 1);
+}
+
+static boolean on_input_exhausted(j_decompress_ptr info) {
+    rf_libjpeg *jpeg = (rf_libjpeg *)info;
+    rf_fail_cut_short(jpeg->source, "JPEG", jpeg->error);
+    longjmp(jpeg->failed, 1);
+}
+
+static void skip_input(j_decompress_ptr info, long count) {
+    size_t skipped = RF_MIN((size_t)RF_MAX(count, 0), info->src->bytes_in_buffer);
+    info->src->next_input_byte += skipped;
+    info->src->bytes_in_buffer -= skipped;
+}
+
+static void leave_input(j_decompress_ptr info) {
+    (void)info;
+}
+
+static bool create(rf_libjpeg *jpeg, rf_error *error) {
+    jpeg->info.err = jpeg_std_error(&jpeg->errors);
+    jpeg->errors.error_exit = on_error;
+    jpeg->errors.emit_message = on_message;
+    jpeg->error = error;
+    if (setjmp(jpeg->failed))
+        return false;
+    jpeg_create_decompress(&jpeg->info);
+    return true;
+}
+
+rf_libjpeg *rf_libjpeg_new(void) {
+    rf_libjpeg *jpeg = calloc(1, sizeof *jpeg);
+    if (!jpeg)
+        return NULL;
+    rf_error error;
+    bool created = create(jpeg, &error);
+    jpeg->own_memory = jpeg->info.mem;
+    if (!created) {
+        rf_libjpeg_free(jpeg);
+        return NULL;
+    }
+    jpeg->input = (struct jpeg_source_mgr){
+        .init_source = leave_input,
+        .fill_input_buffer = on_input_exhausted,
+        .skip_input_data = skip_input,
+        .resync_to_restart = jpeg_resync_to_restart,
+        .term_source = leave_input,
+    };
+    jpeg->progress.progress_monitor = on_progress;
+    jpeg->info.src = &jpeg->input;
+    jpeg->info.progress = &jpeg->progress;
+    jpeg->info.mem = &jpeg->arena_memory.methods;
+    return jpeg;
+}
+
+void rf_libjpeg_free(rf_libjpeg *jpeg) {
+    jpeg->info.mem = jpeg->own_memory;
+    jpeg_destroy_decompress(&jpeg->info);
+    free(jpeg);
+}
+
+/* libjpeg would lend the last image's tables to a file that lacks its own. */
+static void forget_last_image(j_decompress_ptr info) {
+    jpeg_abort_decompress(info);
+    memset(info->quant_tbl_ptrs, 0, sizeof info->quant_tbl_ptrs);
+    memset(info->dc_huff_tbl_ptrs, 0, sizeof info->dc_huff_tbl_ptrs);
+    memset(info->ac_huff_tbl_ptrs, 0, sizeof info->ac_huff_tbl_ptrs);
+}
+
+static rf_status open_jpeg(rf_source *source, rf_error *error) {
+    RF_TRY(rf_jpeg_survey(source, error));
+    rf_libjpeg *jpeg = source->libjpeg;
+    jpeg->source = source;
+    jpeg->arena_memory = rf_libjpeg_memory_from(source->scratch);
+    jpeg->input.next_input_byte = source->encoded.data;
+    jpeg->input.bytes_in_buffer = source->encoded.size;
+    jpeg->error = error;
+    if (setjmp(jpeg->failed))
+        return error->status;
+    forget_last_image(&jpeg->info);
+    jpeg_read_header(&jpeg->info, TRUE);
+    source->size = (rf_size){(int32_t)jpeg->info.image_width, (int32_t)jpeg->info.image_height};
+    return RF_OK;
+}
+
+/* Has libjpeg decode as few columns as give `wanted` its true pixels. Returns the first. */
+static int32_t crop_columns(j_decompress_ptr info, rf_span wanted) {
+    /* Smoothing of a progressive file would treat the window's sides as the image's. */
+    if (info->progressive_mode)
+        return 0;
+    /* So does upsampling, but that reaches only one pixel. */
+    int32_t margin = info->max_h_samp_factor > 1, width = (int32_t)info->output_width;
+    int32_t left = RF_MAX(RF_MIN(wanted.start - margin, width - MIN_WINDOW_WIDTH), 0);
+    int32_t right = RF_MIN(RF_MAX(rf_span_end(wanted) + margin, left + MIN_WINDOW_WIDTH), width);
+    JDIMENSION start = left, length = right - left;
+    jpeg_crop_scanline(info, &start, &length);
+    return (int32_t)start;
+}
+
+static rf_status start_jpeg(rf_source *source, int32_t rows_at_once, rf_image *image,
+                            rf_error *error) {
+    rf_libjpeg *jpeg = source->libjpeg;
+    j_decompress_ptr info = &jpeg->info;
+    jpeg->error = error;
+    if (setjmp(jpeg->failed))
+        return error->status;
+    if (info->out_color_space != JCS_CMYK)
+        info->out_color_space = source->gray ? JCS_GRAYSCALE : JCS_EXT_RGBA;
+    jpeg_start_decompress(info);
+    jpeg->skipped_pixels = source->window.x.start - crop_columns(info, source->window.x);
+    jpeg_skip_scanlines(info, source->window.y.start);
+    return rf_image_new_ring(image, source, rows_at_once, (int32_t)info->output_width,
+                             jpeg->skipped_pixels, error);
+}
+
+/* From the right, so that it works in place. */
+static void spread_luma(uint8_t *row, int32_t width) {
+    for (int32_t x = width - 1; x >= 0; x--) {
+        uint32_t pixel = row[x] * 0x010101u | 0xFF000000u;
+        memcpy(row + x * RF_PIXEL_BYTES, &pixel, sizeof pixel);
+    }
+}
+
+/* Like Pillow, takes every file to store its inks inverted, as Adobe's programs do. */
+static void convert_cmyk(uint8_t *row, int32_t width) {
+    for (uint8_t *pixel = row; pixel < row + width * RF_PIXEL_BYTES; pixel += RF_PIXEL_BYTES) {
+        for (int channel = 0; channel < 3; channel++)
+            pixel[channel] = (uint8_t)((pixel[channel] * pixel[3] + 127) / 255);
+        pixel[3] = 255;
+    }
+}
+
+static void finish_row(const rf_libjpeg *jpeg, uint8_t *row) {
+    int32_t width = (int32_t)jpeg->info.output_width;
+    if (jpeg->info.out_color_space == JCS_GRAYSCALE) {
+        spread_luma(row, width);
+    } else if (jpeg->info.out_color_space == JCS_CMYK) {
+        convert_cmyk(row, width);
+        if (jpeg->source->gray)
+            rf_make_gray(row, width);
+    }
+}
+
+static void decode_band(rf_libjpeg *jpeg, const rf_image *image, rf_span band) {
+    JSAMPROW rows[RF_BAND_ROWS];
+    for (int32_t i = 0; i < band.length; i++)
+        rows[i] = rf_image_row(image, band.start + i) - jpeg->skipped_pixels * RF_PIXEL_BYTES;
+    for (int32_t done = 0; done < band.length;) {
+        JDIMENSION count = jpeg_read_scanlines(&jpeg->info, rows + done, band.length - done);
+        if (!count)
+            ERREXIT(&jpeg->info, JERR_TOO_LITTLE_DATA);
+        while (count--)
+            finish_row(jpeg, rows[done++]);
+    }
+}
+
+static rf_status read_jpeg_band(rf_source *source, const rf_image *image, rf_span band,
+                                rf_error *error) {
+    source->libjpeg->error = error;
+    if (setjmp(source->libjpeg->failed))
+        return error->status;
+    decode_band(source->libjpeg, image, band);
+    return RF_OK;
+}
+
+const rf_codec rf_libjpeg_codec = {open_jpeg, start_jpeg, read_jpeg_band};

@@ -1,0 +1,158 @@
+/* PNG through libpng, which reports failure by a jump to the last setjmp here.
+ * All of its memory is the arena's, so its structures are never destroyed. */
+#include <png.h>
+#include <setjmp.h>
+
+#include "image/color.h"
+#include "image/source.h"
+
+enum { SIGNATURE_BYTES = 8, CHUNK_HEADER_BYTES = 8, CHUNK_FRAME_BYTES = 12 };
+
+typedef struct {
+    png_structp png;
+    png_infop info;
+    const rf_source *source;
+    size_t consumed;
+    int passes;
+    bool out_of_memory;
+    rf_error *error;
+    jmp_buf failed;
+} png_reader;
+
+static void on_error(png_structp png, png_const_charp message) {
+    png_reader *reader = png_get_error_ptr(png);
+    if (reader->out_of_memory)
+        rf_arena_failure(reader->source->scratch, reader->error);
+    else
+        rf_fail(reader->error, RF_BAD_IMAGE, "cannot decode the PNG: %s", message);
+    longjmp(reader->failed, 1);
+}
+
+static void on_warning(png_structp png, png_const_charp message) {
+    (void)png, (void)message;
+}
+
+static png_voidp allocate(png_structp png, png_alloc_size_t size) {
+    png_reader *reader = png_get_mem_ptr(png);
+    void *memory = rf_arena_alloc(reader->source->scratch, size);
+    reader->out_of_memory |= !memory;
+    return memory;
+}
+
+static void free_nothing(png_structp png, png_voidp memory) {
+    (void)png, (void)memory;
+}
+
+static void read_input(png_structp png, png_bytep into, size_t size) {
+    png_reader *reader = png_get_io_ptr(png);
+    rf_bytes file = reader->source->encoded;
+    if (size > file.size - reader->consumed)
+        png_error(png, "the data ends early");
+    memcpy(into, file.data + reader->consumed, size);
+    reader->consumed += size;
+}
+
+/* Finds the EXIF data, which may follow the pixels, and checks that the last chunk is there. */
+static rf_status survey_chunks(rf_source *source, rf_error *error) {
+    rf_bytes file = source->encoded;
+    for (size_t at = SIGNATURE_BYTES; at + CHUNK_FRAME_BYTES <= file.size;) {
+        const uint8_t *chunk = file.data + at;
+        size_t length = png_get_uint_32(chunk);
+        if (memcmp(chunk + 4, "IEND", 4) == 0)
+            return RF_OK;
+        if (memcmp(chunk + 4, "eXIf", 4) == 0)
+            source->exif = (rf_bytes){chunk + CHUNK_HEADER_BYTES, length};
+        at += CHUNK_FRAME_BYTES + length;
+    }
+    return rf_fail_cut_short(source, "PNG", error);
+}
+
+static rf_status read_header(png_reader *reader, rf_size *size) {
+    if (setjmp(reader->failed))
+        return reader->error->status;
+    reader->png = png_create_read_struct_2(PNG_LIBPNG_VER_STRING, reader, on_error, on_warning,
+                                           reader, allocate, free_nothing);
+    reader->info = png_create_info_struct(reader->png);
+    if (!reader->info)
+        return rf_arena_failure(reader->source->scratch, reader->error);
+    png_set_read_fn(reader->png, reader, read_input);
+    png_set_user_limits(reader->png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
+    /* Skips every chunk that holds no pixels: text and profiles can inflate to any size. */
+    png_set_keep_unknown_chunks(reader->png, PNG_HANDLE_CHUNK_NEVER, NULL, -1);
+    png_read_info(reader->png, reader->info);
+    size->width = (int32_t)png_get_image_width(reader->png, reader->info);
+    size->height = (int32_t)png_get_image_height(reader->png, reader->info);
+    return RF_OK;
+}
+
+static rf_status open_png(rf_source *source, rf_error *error) {
+    RF_TRY(survey_chunks(source, error));
+    png_reader *reader = source->state = rf_arena_alloc(source->scratch, sizeof *reader);
+    if (!reader)
+        return rf_arena_failure(source->scratch, error);
+    *reader = (png_reader){.source = source, .error = error};
+    return read_header(reader, &source->size);
+}
+
+static void skip_rows(png_structp png, int32_t count) {
+    while (count--)
+        png_read_row(png, NULL, NULL);
+}
+
+/* The rows below the window are read too, since the checksums come after them. */
+static void decode_band(const png_reader *reader, const rf_image *image, rf_span band) {
+    const rf_source *source = reader->source;
+    rf_window window = source->window;
+    for (int pass = 0; pass < reader->passes; pass++) {
+        if (band.start == 0)
+            skip_rows(reader->png, window.y.start);
+        for (int32_t y = band.start; y < rf_span_end(band); y++)
+            png_read_row(reader->png, rf_image_row(image, y) - window.x.start * RF_PIXEL_BYTES,
+                         NULL);
+        if (rf_span_end(band) == window.y.length)
+            skip_rows(reader->png, source->size.height - rf_span_end(window.y));
+    }
+    if (source->gray)
+        for (int32_t y = band.start; y < rf_span_end(band); y++)
+            rf_make_gray(rf_image_row(image, y), window.x.length);
+}
+
+static rf_status read_png_band(rf_source *source, const rf_image *image, rf_span band,
+                               rf_error *error) {
+    png_reader *reader = source->state;
+    reader->error = error;
+    if (setjmp(reader->failed))
+        return error->status;
+    decode_band(reader, image, band);
+    return RF_OK;
+}
+
+static rf_status ask_for_rgba(png_reader *reader) {
+    if (setjmp(reader->failed))
+        return reader->error->status;
+    png_set_expand(reader->png);
+    png_set_strip_16(reader->png);
+    png_set_gray_to_rgb(reader->png);
+    png_set_add_alpha(reader->png, 0xFF, PNG_FILLER_AFTER);
+    reader->passes = png_set_interlace_handling(reader->png);
+    png_read_update_info(reader->png, reader->info);
+    return RF_OK;
+}
+
+static rf_status start_png(rf_source *source, int32_t rows_at_once, rf_image *image,
+                           rf_error *error) {
+    png_reader *reader = source->state;
+    reader->error = error;
+    RF_TRY(ask_for_rgba(reader));
+    /* No row of an interlaced image is complete before the last pass, so it is all one band. */
+    bool interlaced = reader->passes > 1;
+    int32_t height = source->window.y.length;
+    RF_TRY(rf_image_new_ring(image, source, interlaced ? height : rows_at_once, source->size.width,
+                             source->window.x.start, error));
+    if (!interlaced)
+        return RF_OK;
+    image->rows_ready = height;
+    return read_png_band(source, image, (rf_span){0, height}, error);
+}
+
+const rf_codec rf_png_codec = {open_png, start_png, read_png_band};

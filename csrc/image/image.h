@@ -1,0 +1,71 @@
+/* Pixels in working memory.
+ *
+ * Whatever the file and the output hold, a pixel here is four bytes: red, green, blue, alpha.
+ * One format means one version of each step, and vector lanes that never split a pixel. */
+#pragma once
+
+#include "image/render.h"
+
+enum {
+    RF_PIXEL_BYTES = 4,
+    RF_MAX_SIDE = 1 << 28, /* Keeps a row's bytes, and the sum of a few sides, within int32_t. */
+    RF_ROW_SLACK = 32,     /* Kernels may read this far past the end of any row. */
+    RF_BAND_ROWS = 8,      /* A decoder adds at most this many rows to a ring at a time. */
+};
+
+/* The positions [start, start + length) along one axis. */
+typedef struct {
+    int32_t start, length;
+} rf_span;
+
+typedef struct {
+    rf_span x, y;
+} rf_window;
+
+/* Either all of its rows, or a ring of the latest ones that a decoder has produced. */
+typedef struct {
+    rf_size size;
+    uint8_t *pixels;
+    ptrdiff_t stride;
+    int32_t row_mask;         /* Wraps a row number into the ring. All ones when there is none. */
+    int32_t rows_ready;       /* The rows from here down are still to be decoded... */
+    struct rf_source *source; /* ...by this. */
+} rf_image;
+
+static inline int32_t rf_span_end(rf_span span) {
+    return span.start + span.length;
+}
+
+static inline rf_size rf_window_size(rf_window window) {
+    return (rf_size){window.x.length, window.y.length};
+}
+
+static inline rf_window rf_whole_window(rf_size size) {
+    return (rf_window){{0, size.width}, {0, size.height}};
+}
+
+static inline int64_t rf_area(rf_size size) {
+    return (int64_t)size.width * size.height;
+}
+
+static inline uint8_t *rf_image_row(const rf_image *image, int32_t y) {
+    return image->pixels + (y & image->row_mask) * image->stride;
+}
+
+/* Makes a complete image a view of part of itself. */
+static inline void rf_image_narrow(rf_image *image, rf_window window) {
+    image->pixels = rf_image_row(image, window.y.start) + window.x.start * RF_PIXEL_BYTES;
+    image->size = rf_window_size(window);
+}
+
+/* Rows are uninitialised, and may be written up to the next multiple of 64 bytes. */
+rf_status rf_image_new(rf_image *image, rf_size size, rf_arena *scratch, rf_error *error);
+
+/* An empty image for `source` to fill. Its reader may look at the last `rows_at_once` of the rows
+ * that it has awaited. Each row has room for `row_pixels`, of which `skipped_pixels` lie before
+ * the image's left edge, since decoders cannot start or stop at just any column. */
+rf_status rf_image_new_ring(rf_image *image, struct rf_source *source, int32_t rows_at_once,
+                            int32_t row_pixels, int32_t skipped_pixels, rf_error *error);
+
+/* Decodes until the first `rows` rows have been produced. */
+rf_status rf_image_await(rf_image *image, int32_t rows, rf_error *error);

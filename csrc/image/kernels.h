@@ -1,0 +1,54 @@
+/* The inner loops. Each vector version gives exactly the results of its plain twin. */
+#pragma once
+
+#include "image/image.h"
+
+enum {
+    RF_WEIGHT_BITS = 14,   /* A weight is below 2 even for bicubic, so this fills an int16_t. */
+    RF_TAPS_BATCH = 4,     /* Taps are padded to a multiple of this many outputs. */
+    RF_SCALE_PERIOD = 24,  /* A whole number both of vectors and of pixels of any output format. */
+    RF_LEVEL_PREFACTOR = 3 /* level * 3 * (1 / 765.f) equals level / 255.f; level * (1 / 255.f)
+                            * does not. */
+};
+
+/* How each output along one axis is made: a weighted sum of consecutive inputs. */
+typedef struct {
+    int32_t outputs;
+    int32_t width;    /* Weights for each output. Even, since they are applied in pairs. */
+    rf_span *inputs;  /* For each output. Weights past its length are zero. */
+    int16_t *weights; /* Each output's add up to 1 << RF_WEIGHT_BITS. */
+} rf_taps;
+
+/* Level i of a row becomes level * RF_LEVEL_PREFACTOR * gain + bias, at i % RF_SCALE_PERIOD. */
+typedef struct {
+    float gain[RF_SCALE_PERIOD], bias[RF_SCALE_PERIOD];
+} rf_scale;
+
+/* Which bytes of a working pixel are output, in order. */
+typedef struct {
+    int32_t count; /* 1, 3 or 4. */
+    uint8_t order[RF_PIXEL_BYTES];
+} rf_channels;
+
+typedef struct {
+    /* The weighted sum of an even `count` of rows. May run on for RF_ROW_SLACK bytes. */
+    void (*blend_rows)(const uint8_t *const *rows, const int16_t *weights, int32_t count,
+                       int32_t width, uint8_t *out);
+
+    /* Applies `taps` along two rows, which share the work of fetching weights. May read
+     * taps->width pixels and RF_ROW_SLACK bytes past a row, and write the padding outputs. */
+    void (*blend_columns)(const uint8_t *const rows[2], const rf_taps *taps, uint8_t *const out[2]);
+
+    void (*reverse)(uint8_t *row, int32_t width);
+
+    /* These three write nothing beyond their results. */
+    void (*interleave)(const uint8_t *row, int32_t width, rf_channels channels, uint8_t *out);
+    void (*separate)(const uint8_t *row, int32_t width, rf_channels channels, uint8_t *out,
+                     size_t plane_stride);
+    void (*scale)(const uint8_t *levels, int32_t count, const rf_scale *scale, float *out);
+} rf_kernels;
+
+extern const rf_kernels rf_kernels_plain, rf_kernels_avx2;
+
+/* The fastest that this CPU runs. */
+const rf_kernels *rf_best_kernels(void);

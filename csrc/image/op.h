@@ -1,0 +1,48 @@
+/* An op is one thing done to one image, with every random choice already made.
+ *
+ * Ops describe whole images, but compute only a window of each: the part that reaches the output.
+ * Windows are traced backwards from the output to the decoder, and so a crop costs nothing and
+ * spares all the work before it. Each kind of op has its own file in ops/. */
+#pragma once
+
+#include "image/color.h"
+#include "image/taps.h"
+
+typedef enum { RF_PAD_CONSTANT, RF_PAD_EDGE, RF_PAD_REFLECT, RF_PAD_SYMMETRIC } rf_pad_mode;
+
+typedef struct {
+    rf_pad_mode mode;
+    uint8_t fill[RF_PIXEL_BYTES]; /* For RF_PAD_CONSTANT. */
+} rf_border;
+
+typedef struct {
+    const struct rf_op_kind *kind;
+    rf_size input_size, output_size;
+    union {
+        struct {
+            int32_t left, top; /* Of the output within the input, so negative where it pads. */
+            rf_border border;
+        } crop;
+        rf_filter filter;
+        struct {
+            rf_adjustment adjustment;
+            float amount;
+        } color;
+    };
+    rf_window input_window, output_window; /* Set by tracing. */
+} rf_op;
+
+typedef struct rf_op_kind {
+    /* The input window that the output window needs. Never empty. */
+    rf_window (*trace)(const rf_op *op);
+
+    /* How many consecutive input rows `run` looks at together; it awaits them itself. 0 when the
+     * op changes nothing and need not run. Where this is NULL, `run` gets a complete image. */
+    int32_t (*rows_at_once)(const rf_op *op);
+
+    /* Turns `image` from the input window into the output window, in place or not. */
+    rf_status (*run)(const rf_op *op, rf_image *image, rf_arena *scratch, rf_error *error);
+} rf_op_kind;
+
+extern const rf_op_kind rf_crop_op, rf_resize_op, rf_flip_x_op, rf_flip_y_op, rf_transpose_op,
+    rf_color_op;

@@ -1,0 +1,50 @@
+/* Flips and the transpose, from which every right-angled turn is made. */
+#include "image/op.h"
+
+static rf_span mirror(rf_span span, int32_t length) {
+    return (rf_span){length - rf_span_end(span), span.length};
+}
+
+static rf_window trace_flip_x(const rf_op *op) {
+    return (rf_window){mirror(op->output_window.x, op->input_size.width), op->output_window.y};
+}
+
+static rf_status flip_x(const rf_op *op, rf_image *image, rf_arena *scratch, rf_error *error) {
+    (void)op, (void)scratch, (void)error;
+    const rf_kernels *kernels = rf_best_kernels();
+    for (int32_t y = 0; y < image->size.height; y++)
+        kernels->reverse(rf_image_row(image, y), image->size.width);
+    return RF_OK;
+}
+
+static rf_window trace_flip_y(const rf_op *op) {
+    return (rf_window){op->output_window.x, mirror(op->output_window.y, op->input_size.height)};
+}
+
+static rf_status flip_y(const rf_op *op, rf_image *image, rf_arena *scratch, rf_error *error) {
+    (void)op, (void)scratch, (void)error;
+    image->pixels = rf_image_row(image, image->size.height - 1);
+    image->stride = -image->stride;
+    return RF_OK;
+}
+
+static rf_window trace_transpose(const rf_op *op) {
+    return (rf_window){op->output_window.y, op->output_window.x};
+}
+
+static rf_status transpose(const rf_op *op, rf_image *image, rf_arena *scratch, rf_error *error) {
+    enum { STRIP = 16 }; /* Rows read side by side, to write a cache line at a time. */
+    rf_image turned;
+    RF_TRY(rf_image_new(&turned, rf_window_size(op->output_window), scratch, error));
+    for (int32_t top = 0; top < image->size.height; top += STRIP)
+        for (int32_t x = 0; x < image->size.width; x++)
+            for (int32_t y = top; y < RF_MIN(top + STRIP, image->size.height); y++)
+                memcpy(rf_image_row(&turned, x) + y * RF_PIXEL_BYTES,
+                       rf_image_row(image, y) + x * RF_PIXEL_BYTES, RF_PIXEL_BYTES);
+    *image = turned;
+    return RF_OK;
+}
+
+const rf_op_kind rf_flip_x_op = {.trace = trace_flip_x, .run = flip_x};
+const rf_op_kind rf_flip_y_op = {.trace = trace_flip_y, .run = flip_y};
+const rf_op_kind rf_transpose_op = {.trace = trace_transpose, .run = transpose};

@@ -1,0 +1,113 @@
+#include "image/render.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "image/codecs/libjpeg.h"
+#include "image/draw.h"
+#include "image/source.h"
+
+/* A low max_pixels is meant for files, and should not stop their being enlarged. */
+enum { PIXELS_ALWAYS_ALLOWED = 1 << 26 };
+
+struct rf_decoder {
+    rf_libjpeg *libjpeg;
+
+    /* The image between rf_render_begin and rf_render_finish. */
+    const rf_plan *plan;
+    rf_source source;
+    rf_recipe recipe;
+};
+
+rf_decoder *rf_decoder_new(void) {
+    rf_decoder *decoder = calloc(1, sizeof *decoder);
+    if (decoder && (decoder->libjpeg = rf_libjpeg_new()))
+        return decoder;
+    free(decoder);
+    return NULL;
+}
+
+void rf_decoder_free(rf_decoder *decoder) {
+    if (decoder)
+        rf_libjpeg_free(decoder->libjpeg);
+    free(decoder);
+}
+
+size_t rf_plan_pixel_bytes(const rf_plan *plan) {
+    return plan->format.channels.count * (plan->format.floats ? sizeof(float) : 1);
+}
+
+static rf_status fail_too_large(const rf_plan *plan, const char *subject, rf_size size,
+                                rf_error *error) {
+    return rf_fail(error, RF_OVER_CAP,
+                   "%s %d x %d pixels, more than max_pixels=%" PRId64
+                   "; raise max_pixels if that is intended",
+                   subject, size.width, size.height, plan->max_pixels);
+}
+
+/* Works back from the output to the window that must be decoded. */
+static rf_status trace_windows(rf_decoder *decoder, rf_error *error) {
+    const rf_plan *plan = decoder->plan;
+    rf_window window = rf_whole_window(decoder->recipe.size);
+    for (int32_t i = decoder->recipe.count - 1; i >= 0; i--) {
+        rf_size size = rf_window_size(window);
+        if (rf_area(size) > RF_MAX(plan->max_pixels, PIXELS_ALWAYS_ALLOWED))
+            return fail_too_large(plan, "the transform would make this image", size, error);
+        rf_op *op = &decoder->recipe.ops[i];
+        op->output_window = window;
+        op->input_window = window = op->kind->trace(op);
+    }
+    decoder->source.window = window;
+    return RF_OK;
+}
+
+rf_status rf_render_begin(rf_decoder *decoder, const rf_plan *plan, rf_bytes encoded, uint64_t key,
+                          rf_arena *scratch, rf_size *output_size, rf_error *error) {
+    rf_source *source = &decoder->source;
+    decoder->plan = plan;
+    *source = (rf_source){
+        .encoded = encoded,
+        .scratch = scratch,
+        .libjpeg = decoder->libjpeg,
+        .gray = plan->format.channels.count == 1,
+        .max_scans = plan->max_scans,
+    };
+    RF_TRY(rf_source_open(source, error));
+    if (rf_area(source->size) > plan->max_pixels)
+        return fail_too_large(plan, "the image is", source->size, error);
+
+    rf_orientation orientation =
+        plan->exif_orientation ? rf_exif_orientation(source->exif) : (rf_orientation){0};
+    RF_TRY(rf_draw_recipe(&decoder->recipe, plan, source->size, orientation, key, scratch, error));
+    RF_TRY(trace_windows(decoder, error));
+    *output_size = decoder->recipe.size;
+    return RF_OK;
+}
+
+static int32_t rows_at_once(const rf_op *op) {
+    return op->kind->rows_at_once ? op->kind->rows_at_once(op) : op->input_window.y.length;
+}
+
+/* The decoder feeds the first op that does anything, or else the store. */
+static int32_t decoded_rows_at_once(const rf_recipe *recipe) {
+    for (int32_t i = 0; i < recipe->count; i++) {
+        int32_t rows = rows_at_once(&recipe->ops[i]);
+        if (rows)
+            return rows;
+    }
+    return 1;
+}
+
+rf_status rf_render_finish(rf_decoder *decoder, void *output, rf_error *error) {
+    rf_source *source = &decoder->source;
+    const rf_recipe *recipe = &decoder->recipe;
+    rf_image image;
+    RF_TRY(source->codec->start(source, decoded_rows_at_once(recipe), &image, error));
+    for (const rf_op *op = recipe->ops; op < recipe->ops + recipe->count; op++) {
+        if (!op->kind->rows_at_once)
+            RF_TRY(rf_image_await(&image, image.size.height, error));
+        if (rows_at_once(op))
+            RF_TRY(op->kind->run(op, &image, source->scratch, error));
+    }
+    return rf_store(&image, &decoder->plan->format, output, source->scratch, error);
+}

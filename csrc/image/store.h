@@ -1,0 +1,15 @@
+/* The last step: working pixels to the output's channels, layout and type. */
+#pragma once
+
+#include "image/kernels.h"
+
+typedef struct {
+    rf_channels channels;
+    bool planar; /* CHW, as opposed to HWC. */
+    bool floats; /* Output channel i is (level / 255 - mean[i]) / std[i], as a float. */
+    double mean[RF_PIXEL_BYTES], std[RF_PIXEL_BYTES];
+} rf_format;
+
+/* Awaits the rows of `image` one at a time. */
+rf_status rf_store(rf_image *image, const rf_format *format, void *output, rf_arena *scratch,
+                   rf_error *error);

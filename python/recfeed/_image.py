@@ -1,0 +1,41 @@
+"""Decoding one image."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recfeed._plan import MAX_PIXELS, MAX_SCANS, compile_plan
+
+
+def decode_image(
+    data: bytes | bytearray | memoryview | NDArray[np.uint8],
+    mode: str = "rgb",
+    *,
+    exif_orientation: bool = False,
+    max_pixels: int = MAX_PIXELS,
+    max_scans: int = MAX_SCANS,
+) -> NDArray[np.uint8]:
+    """Decodes a JPEG, PNG or WebP image to an array of height x width x channels.
+
+    Other threads run meanwhile.
+
+    Args:
+        data: The file's content, as any bytes-like object.
+        mode: The channels: "rgb", "bgr", "gray" or "rgba".
+        exif_orientation: Turn the picture upright, as its EXIF data says.
+        max_pixels: The largest width times height to accept.
+        max_scans: The most scans to accept in a progressive JPEG.
+
+    Raises:
+        ImageDecodeError: The data is damaged, cut short, or of an unsupported kind.
+        LimitError: The image passes `max_pixels` or `max_scans`.
+    """
+    plan = compile_plan(
+        None,
+        mode=mode,
+        layout="NHWC",
+        exif_orientation=exif_orientation,
+        max_pixels=max_pixels,
+        max_scans=max_scans,
+    )
+    view = memoryview(data)  # type: ignore[arg-type, unused-ignore]
+    return plan.render(view.cast("B") if view.c_contiguous and view.nbytes else bytes(view), key=0)
