@@ -1,39 +1,52 @@
 #include "image/kernels.h"
 
 #include "core/cpu.h"
+#include "image/color_loops.h"
 
 enum { HALF = 1 << (RF_WEIGHT_BITS - 1) };
 
-static uint8_t to_level(int32_t sum) {
-    return (uint8_t)RF_MIN(RF_MAX(sum, 0) >> RF_WEIGHT_BITS, 255);
+/* Sums are gathered a block at a time, in loops that compilers vectorise for any CPU. */
+enum { BLOCK_PIXELS = 64 };
+
+static void store_levels(const int32_t *restrict sums, int32_t count, uint8_t *restrict out) {
+    for (int32_t i = 0; i < count; i++) {
+        int16_t level = (int16_t)((sums[i] + HALF) >> RF_WEIGHT_BITS);
+        out[i] = (uint8_t)RF_MIN(RF_MAX(level, 0), 255);
+    }
 }
 
-/* In blocks of a fixed length, which compilers vectorise for any CPU. */
 static void blend_rows(const uint8_t *const *rows, const int16_t *weights, int32_t count,
                        int32_t width, uint8_t *out) {
-    for (int32_t at = 0; at < width * RF_PIXEL_BYTES; at += RF_ROW_SLACK) {
-        int32_t sums[RF_ROW_SLACK] = {0};
-        for (int32_t tap = 0; tap < count; tap++)
-            for (int i = 0; i < RF_ROW_SLACK; i++)
-                sums[i] += (rows[tap] + at)[i] * weights[tap];
-        for (int i = 0; i < RF_ROW_SLACK; i++)
-            (out + at)[i] = to_level(sums[i] + HALF);
+    for (int32_t x = 0; x < width; x += BLOCK_PIXELS) {
+        int32_t levels = RF_MIN(BLOCK_PIXELS, width - x) * RF_PIXEL_BYTES;
+        int32_t sums[BLOCK_PIXELS * RF_PIXEL_BYTES] = {0};
+        for (int32_t tap = 0; tap < count; tap++) {
+            const uint8_t *row = rows[tap] + x * RF_PIXEL_BYTES;
+            for (int32_t i = 0; i < levels; i++)
+                sums[i] += row[i] * weights[tap];
+        }
+        store_levels(sums, levels, out + x * RF_PIXEL_BYTES);
     }
+}
+
+static void blend_pixel(const uint8_t *row, const rf_taps *taps, int32_t x,
+                        int32_t *restrict sums) {
+    const uint8_t *pixel = row + taps->inputs[x].start * RF_PIXEL_BYTES;
+    const int16_t *weights = taps->weights + (size_t)x * taps->width;
+    for (int32_t tap = 0; tap < taps->inputs[x].length; tap++, pixel += RF_PIXEL_BYTES)
+        for (int i = 0; i < RF_PIXEL_BYTES; i++)
+            sums[i] += pixel[i] * weights[tap];
 }
 
 static void blend_columns(const uint8_t *const rows[2], const rf_taps *taps,
                           uint8_t *const out[2]) {
     for (int row = 0; row < 2; row++) {
-        uint8_t *level = out[row];
-        for (int32_t x = 0; x < taps->outputs; x++) {
-            const uint8_t *pixel = rows[row] + taps->inputs[x].start * RF_PIXEL_BYTES;
-            const int16_t *weights = taps->weights + (size_t)x * taps->width;
-            int32_t sums[RF_PIXEL_BYTES] = {0};
-            for (int32_t tap = 0; tap < taps->inputs[x].length; tap++, pixel += RF_PIXEL_BYTES)
-                for (int i = 0; i < RF_PIXEL_BYTES; i++)
-                    sums[i] += pixel[i] * weights[tap];
-            for (int i = 0; i < RF_PIXEL_BYTES; i++)
-                *level++ = to_level(sums[i] + HALF);
+        for (int32_t x = 0; x < taps->outputs; x += BLOCK_PIXELS) {
+            int32_t pixels = RF_MIN(BLOCK_PIXELS, taps->outputs - x);
+            int32_t sums[BLOCK_PIXELS * RF_PIXEL_BYTES] = {0};
+            for (int32_t i = 0; i < pixels; i++)
+                blend_pixel(rows[row], taps, x + i, sums + i * RF_PIXEL_BYTES);
+            store_levels(sums, pixels * RF_PIXEL_BYTES, out[row] + x * RF_PIXEL_BYTES);
         }
     }
 }
@@ -75,6 +88,10 @@ const rf_kernels rf_kernels_plain = {
     .blend_rows = blend_rows,
     .blend_columns = blend_columns,
     .reverse = reverse,
+    .sum_luma = sum_luma_loop,
+    .stretch = stretch_loop,
+    .saturate = saturate_loop,
+    .rotate_hue = rotate_hue_loop,
     .interleave = interleave,
     .separate = separate,
     .scale = scale_levels,

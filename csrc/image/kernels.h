@@ -4,12 +4,14 @@
 #include "image/image.h"
 
 enum {
-    RF_WEIGHT_BITS = 14,   /* A weight is below 2 even for bicubic, so this fills an int16_t. */
-    RF_TAPS_BATCH = 4,     /* Taps are padded to a multiple of this many outputs. */
-    RF_SCALE_PERIOD = 24,  /* A whole number both of vectors and of pixels of any output format. */
-    RF_LEVEL_PREFACTOR = 3 /* level * 3 * (1 / 765.f) equals level / 255.f; level * (1 / 255.f)
-                            * does not. */
+    RF_WEIGHT_BITS = 14,  /* A weight is below 2 even for bicubic, so this fills an int16_t. */
+    RF_TAPS_BATCH = 4,    /* Taps are padded to a multiple of this many outputs. */
+    RF_SCALE_PERIOD = 24, /* A whole number both of vectors and of pixels of any output format. */
 };
+
+/* In floats, level * 3 * (1 / 765) equals level / 255 for every level; level * (1 / 255) does not.
+ */
+enum { RF_LEVEL_PREFACTOR = 3 };
 
 /* How each output along one axis is made: a weighted sum of consecutive inputs. */
 typedef struct {
@@ -40,6 +42,15 @@ typedef struct {
     void (*blend_columns)(const uint8_t *const rows[2], const rf_taps *taps, uint8_t *const out[2]);
 
     void (*reverse)(uint8_t *row, int32_t width);
+
+    int64_t (*sum_luma)(const uint8_t *row, int32_t width);
+
+    /* Multiply each colour's distance from `gray`, and from its own luma. */
+    void (*stretch)(uint8_t *row, int32_t width, int32_t gray, float factor);
+    void (*saturate)(uint8_t *row, int32_t width, float factor);
+
+    /* By `sixths` of a turn, in [0, 6]. */
+    void (*rotate_hue)(uint8_t *row, int32_t width, float sixths);
 
     /* These three write nothing beyond their results. */
     void (*interleave)(const uint8_t *row, int32_t width, rf_channels channels, uint8_t *out);

@@ -5,6 +5,8 @@
 #if defined(__x86_64__)
 #include <immintrin.h>
 
+#include "image/color_loops.h"
+
 #define AVX2 __attribute__((target("avx2")))
 #define AVX2_INLINE __attribute__((target("avx2"), always_inline)) inline
 
@@ -126,6 +128,22 @@ static AVX2 void reverse_avx2(uint8_t *row, int32_t width) {
     rf_kernels_plain.reverse(row, width);
 }
 
+static AVX2 int64_t sum_luma_avx2(const uint8_t *row, int32_t width) {
+    return sum_luma_loop(row, width);
+}
+
+static AVX2 void stretch_avx2(uint8_t *row, int32_t width, int32_t gray, float factor) {
+    stretch_loop(row, width, gray, factor);
+}
+
+static AVX2 void saturate_avx2(uint8_t *row, int32_t width, float factor) {
+    saturate_loop(row, width, factor);
+}
+
+static AVX2 void rotate_hue_avx2(uint8_t *row, int32_t width, float sixths) {
+    rotate_hue_loop(row, width, sixths);
+}
+
 /* The shuffle that, in each lane of four pixels, sends output channel i of pixel x to byte
  * x * pixel_step + i * channel_step. */
 static AVX2_INLINE __m256i channel_shuffle(rf_channels channels, int pixel_step, int channel_step) {
@@ -201,6 +219,10 @@ const rf_kernels rf_kernels_avx2 = {
     .blend_rows = blend_rows_avx2,
     .blend_columns = blend_columns_avx2,
     .reverse = reverse_avx2,
+    .sum_luma = sum_luma_avx2,
+    .stretch = stretch_avx2,
+    .saturate = saturate_avx2,
+    .rotate_hue = rotate_hue_avx2,
     .interleave = interleave_avx2,
     .separate = separate_avx2,
     .scale = scale_avx2,
