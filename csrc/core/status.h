@@ -6,7 +6,8 @@
 
 typedef enum {
     RF_OK,
-    RF_END, /* Nothing more to read: not a failure. */
+    RF_END,     /* Nothing more to read: not a failure. */
+    RF_NOT_YET, /* The call would have had to wait longer than it may. Nothing has changed. */
 
     /* One sample is bad. A policy may pass over these. */
     RF_CORRUPT_RECORD,
@@ -19,6 +20,7 @@ typedef enum {
     RF_OS_ERROR,
     RF_OVER_BUDGET, /* The memory limit. */
     RF_NO_MEMORY,   /* The system refused. */
+    RF_CLOSED,
 } rf_status;
 
 /* Where a record lies. A field is -1 when it is not known. */
@@ -40,6 +42,10 @@ __attribute__((cold, format(printf, 3, 4))) rf_status rf_fail(rf_error *error, r
                                                               const char *format, ...);
 __attribute__((cold)) rf_status rf_fail_errno(rf_error *error, int os_errno);
 __attribute__((cold)) rf_status rf_fail_no_memory(rf_error *error);
+
+/* Adds to the message, as far as there is room. */
+__attribute__((cold, format(printf, 2, 3))) void rf_error_append(rf_error *error,
+                                                                 const char *format, ...);
 
 static inline bool rf_is_bad_sample(rf_status status) {
     return status >= RF_CORRUPT_RECORD && status <= RF_OVER_CAP;

@@ -1,0 +1,87 @@
+#include "records/cursor.h"
+
+#include <inttypes.h>
+
+enum { SCAN_STEP_BYTES = 16 << 20 };
+
+void rf_cursor_start(rf_cursor *cursor, rf_shard *shard, uint64_t offset) {
+    cursor->shard = shard;
+    cursor->offset = offset;
+    cursor->ended = !shard->framing;
+}
+
+/* Sets where the damage ends, and says what that shows. */
+static void span_damage(rf_cursor *cursor, rf_frame *frame, rf_error *error) {
+    rf_stream *stream = &cursor->stream;
+    uint64_t claimed = frame->end;
+    uint64_t limit = rf_search_limit(stream, frame->start);
+    frame->end = cursor->shard->framing->recover(stream, frame->start, limit);
+    if (claimed && frame->end != RF_NOWHERE)
+        rf_fail(error, RF_CORRUPT_RECORD,
+                "the length is wrong: it claims %" PRIu64 " bytes, past the end of the file",
+                frame->payload_size);
+    if (frame->end != RF_NOWHERE)
+        rf_error_append(error, "; %" PRIu64 " bytes are lost", frame->end - frame->start);
+}
+
+static rf_status step(rf_cursor *cursor, rf_frame *frame, rf_error *error) {
+    rf_shard *shard = cursor->shard;
+    rf_stream *stream = &cursor->stream;
+    rf_stream_seek(stream, &shard->file, shard->compression != RF_PLAIN, frame->start);
+    if (rf_stream_ends_at(stream, frame->start) && !rf_stream_fault(stream))
+        return RF_END;
+    rf_status status = rf_shard_measure(shard, stream, frame, error);
+    if (stream->failure.status != RF_OK)
+        return status;
+    if (status == RF_CORRUPT_RECORD)
+        span_damage(cursor, frame, error);
+    else if (status == RF_OK || !stream->compressed)
+        RF_TRY(shard->framing->confirm(stream, frame, error));
+    return status;
+}
+
+rf_status rf_cursor_next(rf_cursor *cursor, rf_frame *frame, rf_error *error) {
+    if (cursor->ended)
+        return RF_END;
+    rf_shard *shard = cursor->shard;
+    *frame = (rf_frame){.start = cursor->offset};
+    rf_place place = {shard->number, cursor->position, frame->start};
+    rf_status status =
+        rf_shard_settle(shard, &cursor->stream, step(cursor, frame, error), place, error);
+    if (status != RF_OK && !rf_is_bad_sample(status))
+        return status;
+    if (frame->end == RF_NOWHERE) {
+        cursor->ended = true;
+        frame->end = cursor->stream.compressed ? frame->start + 1 : cursor->stream.size;
+        rf_error_append(error, " (no record was found after it)");
+    }
+    cursor->offset = frame->end;
+    cursor->position++;
+    return status;
+}
+
+rf_status rf_cursor_read(rf_cursor *cursor, const rf_frame *frame, uint8_t *payload,
+                         rf_error *error) {
+    rf_shard *shard = cursor->shard;
+    rf_status status = shard->framing->read(&cursor->stream, frame, payload, error);
+    rf_place place = {shard->number, cursor->position - 1, frame->start};
+    return rf_shard_settle(shard, &cursor->stream, status, place, error);
+}
+
+rf_status rf_cursor_scan(rf_cursor *cursor, uint64_t *starts, uint8_t *damaged, size_t capacity,
+                         size_t *count, rf_error *error) {
+    uint64_t pause = cursor->offset + SCAN_STEP_BYTES;
+    for (*count = 0; *count < capacity && cursor->offset < pause; ++*count) {
+        rf_frame frame;
+        rf_status status = rf_cursor_next(cursor, &frame, error);
+        if (status != RF_OK && !rf_is_bad_sample(status))
+            return status;
+        starts[*count] = frame.start;
+        damaged[*count] = status == RF_CORRUPT_RECORD;
+    }
+    return RF_OK;
+}
+
+void rf_cursor_release(rf_cursor *cursor) {
+    rf_stream_release(&cursor->stream);
+}

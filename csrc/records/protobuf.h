@@ -1,0 +1,79 @@
+/* Protobuf's wire format: just enough to walk a message's fields. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "core/bytes.h"
+
+typedef enum {
+    RF_WIRE_VARINT,
+    RF_WIRE_64_BITS,
+    RF_WIRE_DELIMITED,
+    RF_WIRE_GROUP_START,
+    RF_WIRE_GROUP_END,
+    RF_WIRE_32_BITS,
+} rf_wire_type;
+
+#define RF_TAG(number, type) ((number) << 3 | (type))
+
+/* What is left of a message. */
+typedef struct {
+    const uint8_t *at, *end;
+} rf_message;
+
+typedef struct {
+    uint32_t tag;
+    rf_message body; /* Without a length prefix. For a varint, its encoded bytes. */
+} rf_field;
+
+/* Shared by all the levels of one walk. The first fault stops it. */
+typedef struct {
+    uint32_t max_nesting;
+    enum { RF_WIRE_SOUND, RF_WIRE_MALFORMED, RF_WIRE_TOO_DEEP } state;
+} rf_wire;
+
+static inline rf_bytes rf_message_bytes(rf_message message) {
+    return (rf_bytes){message.at, (size_t)(message.end - message.at)};
+}
+
+/* Advances past one varint. False if it runs past `message->end`, or past ten bytes. */
+static inline bool rf_read_varint(rf_message *message, uint64_t *value) {
+    *value = 0;
+    for (int shift = 0; shift < 64 && message->at < message->end; shift += 7) {
+        uint8_t byte = *message->at++;
+        *value |= (uint64_t)(byte & 0x7F) << shift;
+        if (byte < 0x80)
+            return true;
+    }
+    return false;
+}
+
+bool rf_next_field_of_any_kind(rf_wire *wire, rf_message *message, rf_field *field);
+
+/* False at the end of the message, or at a fault, which is left in `wire`. */
+static inline bool rf_next_field(rf_wire *wire, rf_message *message, rf_field *field) {
+    const uint8_t *at = message->at;
+    size_t left = message->end - at;
+    if (!left)
+        return false;
+    /* Nearly every field of an Example is delimited, with one byte each of tag and length. */
+    if (left >= 2 && (at[0] & 0x87) == RF_WIRE_DELIMITED && at[0] >= 8 && at[1] < 0x80 &&
+        at[1] <= left - 2) {
+        message->at = at + 2 + at[1];
+        *field = (rf_field){at[0], {at + 2, message->at}};
+        return true;
+    }
+    return rf_next_field_of_any_kind(wire, message, field);
+}
+
+/* Skips to the next delimited field with this number. */
+static inline bool rf_next_submessage(rf_wire *wire, rf_message *message, uint32_t number,
+                                      rf_message *body) {
+    rf_field field;
+    while (rf_next_field(wire, message, &field))
+        if (field.tag == RF_TAG(number, RF_WIRE_DELIMITED)) {
+            *body = field.body;
+            return true;
+        }
+    return false;
+}

@@ -1,0 +1,114 @@
+/* Telling where damage in a RecordIO file begins and ends. With no checksum, the only witness
+ * for a length is whether a header stands where it points. */
+#include <inttypes.h>
+
+#include "records/recordio.h"
+
+enum { SEARCH_STEP = 4096, NEARBY = 4096 };
+
+static bool is_boundary(rf_stream *stream, uint64_t offset) {
+    return rf_part_begins_record(rf_part_at(stream, offset)) || rf_stream_ends_at(stream, offset);
+}
+
+/* The first aligned record header in [from, limit). Bytes are forgotten unless `keep`. */
+static uint64_t find_header(rf_stream *stream, uint64_t from, uint64_t limit, bool keep) {
+    for (uint64_t at = rf_round_up(from, 4); at < limit;) {
+        if (!keep)
+            rf_stream_forget(stream, at);
+        rf_bytes bytes = rf_stream_peek(stream, at, SEARCH_STEP);
+        if (bytes.size < RF_PART_HEADER)
+            break;
+        for (; bytes.size >= RF_PART_HEADER; at += 4, bytes.data += 4, bytes.size -= 4)
+            if (rf_part_begins_record(rf_part_parse(bytes, at)))
+                return at < limit ? at : RF_NOWHERE;
+    }
+    return RF_NOWHERE;
+}
+
+uint64_t rf_recordio_recover(rf_stream *stream, uint64_t start, uint64_t limit) {
+    rf_part part = rf_part_at(stream, start);
+    uint64_t next = find_header(stream, start + 4, limit, false);
+    bool fills_the_rest = part.length && part.kind == RF_WHOLE && part.end == stream->size;
+    return next == RF_NOWHERE && fills_the_rest ? part.end : next;
+}
+
+/* Among small records, a length that gained a bit often points at a later header all the same.
+ * The header that it passed over gives it away. */
+static uint64_t find_swallowed(rf_stream *stream, const rf_frame *frame) {
+    uint32_t length = frame->payload_size;
+    uint64_t first = RF_NOWHERE;
+    for (uint32_t bits = length & ~3u; bits; bits &= bits - 1) {
+        uint32_t shorter = length ^ (bits & -bits);
+        uint64_t end = rf_part_end(frame->start, shorter);
+        if (shorter <= NEARBY && rf_part_begins_record(rf_part_at(stream, end)))
+            first = end;
+    }
+    return first;
+}
+
+/* Whether the parts at `offset` are the rest of a record that seemed to end there. */
+static bool is_lost_tail(rf_stream *stream, uint64_t offset, uint64_t limit) {
+    rf_part part = rf_part_at(stream, offset);
+    while (rf_part_continues_record(part) && part.kind == RF_MIDDLE_PART && part.end < limit)
+        part = rf_part_at(stream, part.end);
+    return rf_part_continues_record(part) && part.end < limit && is_boundary(stream, part.end);
+}
+
+static bool ends_in_zeros(rf_stream *stream, const rf_frame *frame) {
+    if (frame->payload_size < 4)
+        return false;
+    rf_bytes tail = rf_stream_peek(stream, frame->end - -frame->payload_size % 4 - 4, 4);
+    return tail.size >= 4 && rf_load_u32(tail.data) == 0;
+}
+
+/* Whether the frame would end at `offset` if one more bit of its length were set. */
+static bool lost_one_bit(rf_stream *stream, const rf_frame *frame, uint64_t offset) {
+    rf_part part = rf_part_at(stream, frame->start);
+    for (uint64_t at = frame->start;; at = part.end, part = rf_part_at(stream, at)) {
+        if (!part.present)
+            return false;
+        if (part.end < frame->end)
+            continue;
+        for (int bit = 0; bit < RF_PART_LENGTH_BITS; bit++)
+            if (rf_part_end(at, part.length | 1u << bit) == offset)
+                return true;
+        return false;
+    }
+}
+
+static rf_status fail_length(rf_frame *frame, uint64_t next, rf_error *error) {
+    uint64_t claimed = frame->end;
+    frame->end = next;
+    return rf_fail(error, RF_CORRUPT_RECORD,
+                   "the length is wrong: it points to offset %" PRIu64
+                   ", and the record ends at %" PRIu64,
+                   claimed, next);
+}
+
+rf_status rf_recordio_confirm(rf_stream *stream, rf_frame *frame, rf_error *error) {
+    uint64_t swallowed = frame->in_parts ? RF_NOWHERE : find_swallowed(stream, frame);
+    if (swallowed != RF_NOWHERE)
+        return fail_length(frame, swallowed, error);
+    if (is_boundary(stream, frame->end))
+        return RF_OK;
+
+    /* Either this record's length is wrong, or the next one's header is. */
+    uint64_t limit = rf_search_limit(stream, frame->end);
+    uint64_t next = find_header(stream, frame->start + RF_PART_HEADER, limit, true);
+    if (next < frame->end)
+        return fail_length(frame, next, error);
+    uint64_t gap_end = RF_MIN(next, stream->size);
+    rf_part follower = rf_part_at(stream, frame->end);
+    if (is_lost_tail(stream, frame->end, RF_MIN(gap_end + 1, limit))) {
+        frame->end = next;
+        return rf_fail(error, RF_CORRUPT_RECORD, "this record's parts are wrongly marked");
+    }
+    if (follower.magic == RF_RECORDIO_MAGIC || (follower.length && follower.end == gap_end))
+        return RF_OK;
+    if (follower.present && !follower.magic && ends_in_zeros(stream, frame)) {
+        frame->end = next;
+        return rf_fail(error, RF_CORRUPT_RECORD,
+                       "zeros cover the end of this record and the header of the next");
+    }
+    return lost_one_bit(stream, frame, gap_end) ? fail_length(frame, gap_end, error) : RF_OK;
+}

@@ -1,0 +1,114 @@
+#include "records/shard.h"
+
+#include <inttypes.h>
+
+#include "records/recordio.h"
+#include "records/tfrecord.h"
+
+/* TFRecord first: its checksum is the stronger evidence. */
+static const rf_framing *const FRAMINGS[] = {&rf_tfrecord, &rf_recordio};
+enum { FRAMING_COUNT = sizeof FRAMINGS / sizeof *FRAMINGS };
+
+static const rf_framing *framing_of(const rf_head *head) {
+    for (int i = 0; i < FRAMING_COUNT; i++)
+        if (FRAMINGS[i]->begins((rf_bytes){head->data, head->size}))
+            return FRAMINGS[i];
+    return NULL;
+}
+
+static rf_status inflate_head(rf_file *file, rf_head *head, rf_error *error) {
+    rf_arena arena = {0};
+    rf_inflater *inflater;
+    rf_status status = rf_inflater_new(file, &arena, &inflater, error);
+    if (status == RF_OK)
+        status = rf_inflater_read(inflater, head->data, RF_HEAD_SIZE, &head->size, error);
+    if (status == RF_END)
+        head->broken = rf_inflater_fault(inflater);
+    rf_arena_release(&arena);
+    return status == RF_END ? RF_OK : status;
+}
+
+static rf_status identify(rf_shard *shard, rf_head *head, rf_error *error) {
+    *head = (rf_head){.size = RF_MIN(shard->file.size, RF_HEAD_SIZE)};
+    RF_TRY(rf_file_read(&shard->file, 0, head->data, head->size, error));
+    /* Before compression, because a first record's length can look like either signature. */
+    shard->framing = framing_of(head);
+    rf_compression compression = rf_compression_of((rf_bytes){head->data, head->size});
+    if (shard->framing || compression == RF_PLAIN)
+        return RF_OK;
+
+    rf_head inflated = {0};
+    RF_TRY(inflate_head(&shard->file, &inflated, error));
+    shard->framing = framing_of(&inflated);
+    if (shard->framing || !inflated.broken) {
+        shard->compression = compression;
+        *head = inflated;
+    }
+    head->broken = inflated.broken;
+    return RF_OK;
+}
+
+rf_status rf_shard_open(rf_shard *shard, const char *path, rf_head *head, rf_error *error) {
+    rf_status status = rf_file_open(&shard->file, path, error);
+    if (status == RF_OK)
+        status = identify(shard, head, error);
+    error->place = (rf_place){shard->number, -1, -1};
+    return status;
+}
+
+static void seek(rf_shard *shard, rf_stream *stream, uint64_t offset) {
+    rf_stream_seek(stream, &shard->file, shard->compression != RF_PLAIN, offset);
+}
+
+/* In this much data of another kind, a header alone would turn up by chance now and then. */
+static bool leads_on(rf_stream *stream, const rf_framing *framing, uint64_t start, rf_error *error) {
+    rf_frame frame = {.start = start};
+    if (rf_stream_ends_at(stream, start))
+        return true;
+    return framing->measure(stream, RF_SEARCH_LIMIT, &frame, error) == RF_OK &&
+           frame.payload_size <= RF_SEARCH_LIMIT &&
+           (framing->begins(rf_stream_peek(stream, frame.end, RF_TFRECORD_HEADER)) ||
+            rf_stream_ends_at(stream, frame.end));
+}
+
+rf_status rf_shard_search_format(rf_shard *shard, rf_error *error) {
+    rf_stream stream = {0};
+    for (int i = 0; i < FRAMING_COUNT && !shard->framing; i++) {
+        seek(shard, &stream, 0);
+        uint64_t found = FRAMINGS[i]->recover(&stream, 0, RF_SEARCH_LIMIT);
+        if (found != RF_NOWHERE && leads_on(&stream, FRAMINGS[i], found, error))
+            shard->framing = FRAMINGS[i];
+    }
+    rf_status status =
+        rf_shard_settle(shard, &stream, RF_OK, (rf_place){shard->number, -1, -1}, error);
+    rf_stream_release(&stream);
+    return status;
+}
+
+rf_status rf_shard_measure(rf_shard *shard, rf_stream *stream, rf_frame *frame, rf_error *error) {
+    seek(shard, stream, frame->start);
+    RF_TRY(shard->framing->measure(stream, shard->max_record_bytes, frame, error));
+    bool over_cap = frame->payload_size > shard->max_record_bytes;
+    /* A compressed stream would have to hold the record to find out whether it is all there. */
+    if (!(over_cap && stream->compressed) && !rf_stream_reaches(stream, frame->end))
+        return rf_fail_cut(stream, frame->end, error);
+    if (!over_cap)
+        return RF_OK;
+    if (stream->compressed && frame->end - frame->start > RF_SEARCH_LIMIT)
+        frame->end = RF_NOWHERE;
+    return rf_fail(error, RF_OVER_CAP,
+                   "the record claims %" PRIu64 " bytes, more than max_record_bytes=%" PRIu64
+                   "; raise that if the record is real",
+                   frame->payload_size, shard->max_record_bytes);
+}
+
+rf_status rf_shard_settle(rf_shard *shard, rf_stream *stream, rf_status status, rf_place place,
+                          rf_error *error) {
+    rf_status overruling = rf_stream_settle(stream, error);
+    if (overruling == RF_OK && status == RF_CORRUPT_RECORD)
+        overruling = rf_file_check_unchanged(&shard->file, error);
+    if (overruling != RF_OK)
+        status = overruling;
+    error->place = place;
+    return status;
+}
