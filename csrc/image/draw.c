@@ -8,43 +8,43 @@
 
 enum { MAX_ORIENTATION_OPS = 3, MAX_OPS_PER_STEP = 4, CROP_ATTEMPTS = 10 };
 
-static rf_op *append(rf_recipe *recipe, const rf_op_kind *kind, rf_size size) {
-    rf_op *op = &recipe->ops[recipe->count++];
-    *op = (rf_op){.kind = kind, .input_size = recipe->size, .output_size = size};
-    recipe->size = size;
+static rf_op *append(rf_op_list *list, const rf_op_kind *kind, rf_size size) {
+    rf_op *op = &list->ops[list->count++];
+    *op = (rf_op){.kind = kind, .input_size = list->size, .output_size = size};
+    list->size = size;
     return op;
 }
 
-static rf_op *crop(rf_recipe *recipe, int32_t left, int32_t top, rf_size size) {
-    rf_op *op = append(recipe, &rf_crop_op, size);
+static rf_op *crop(rf_op_list *list, int32_t left, int32_t top, rf_size size) {
+    rf_op *op = append(list, &rf_crop_op, size);
     op->crop.left = left;
     op->crop.top = top;
     return op;
 }
 
-static void pad(rf_recipe *recipe, rf_margins margins, rf_border border) {
-    rf_size size = {recipe->size.width + margins.left + margins.right,
-                    recipe->size.height + margins.top + margins.bottom};
-    crop(recipe, -margins.left, -margins.top, size)->crop.border = border;
+static void pad(rf_op_list *list, rf_margins margins, rf_border border) {
+    rf_size size = {list->size.width + margins.left + margins.right,
+                    list->size.height + margins.top + margins.bottom};
+    crop(list, -margins.left, -margins.top, size)->crop.border = border;
 }
 
-static void resize(rf_recipe *recipe, rf_size size, rf_filter filter) {
-    append(recipe, &rf_resize_op, size)->filter = filter;
+static void resize(rf_op_list *list, rf_size size, rf_filter filter) {
+    append(list, &rf_resize_op, size)->filter = filter;
 }
 
-static void crop_anywhere(rf_recipe *recipe, rf_size size, rf_random *random) {
-    int32_t top = (int32_t)rf_random_below(random, recipe->size.height - size.height + 1);
-    int32_t left = (int32_t)rf_random_below(random, recipe->size.width - size.width + 1);
-    crop(recipe, left, top, size);
+static void crop_anywhere(rf_op_list *list, rf_size size, rf_random *random) {
+    int32_t top = (int32_t)rf_random_below(random, list->size.height - size.height + 1);
+    int32_t left = (int32_t)rf_random_below(random, list->size.width - size.width + 1);
+    crop(list, left, top, size);
 }
 
-static void orient(rf_recipe *recipe, rf_orientation orientation) {
+static void orient(rf_op_list *list, rf_orientation orientation) {
     if (orientation.transpose)
-        append(recipe, &rf_transpose_op, (rf_size){recipe->size.height, recipe->size.width});
+        append(list, &rf_transpose_op, (rf_size){list->size.height, list->size.width});
     if (orientation.flip_x)
-        append(recipe, &rf_flip_x_op, recipe->size);
+        append(list, &rf_flip_x_op, list->size);
     if (orientation.flip_y)
-        append(recipe, &rf_flip_y_op, recipe->size);
+        append(list, &rf_flip_y_op, list->size);
 }
 
 /* A side that would pass RF_MAX_SIDE comes out just past it. */
@@ -68,30 +68,29 @@ static int32_t centered_start(int32_t length, int32_t wanted) {
     return wanted > length ? -((wanted - length) / 2) : (int32_t)rint((length - wanted) / 2.0);
 }
 
-static void center_crop(rf_recipe *recipe, const rf_step *step) {
-    int32_t left = centered_start(recipe->size.width, step->size.width);
-    int32_t top = centered_start(recipe->size.height, step->size.height);
-    crop(recipe, left, top, step->size)->crop.border = step->border;
+static void center_crop(rf_op_list *list, const rf_step *step) {
+    int32_t left = centered_start(list->size.width, step->size.width);
+    int32_t top = centered_start(list->size.height, step->size.height);
+    crop(list, left, top, step->size)->crop.border = step->border;
 }
 
-static rf_status random_crop(rf_recipe *recipe, const rf_step *step, rf_random *random,
+static rf_status random_crop(rf_op_list *list, const rf_step *step, rf_random *random,
                              rf_error *error) {
-    pad(recipe, step->padding, step->border);
-    int32_t x_lack = RF_MAX(step->size.width - recipe->size.width, 0);
-    int32_t y_lack = RF_MAX(step->size.height - recipe->size.height, 0);
+    pad(list, step->padding, step->border);
+    int32_t x_lack = RF_MAX(step->size.width - list->size.width, 0);
+    int32_t y_lack = RF_MAX(step->size.height - list->size.height, 0);
     if ((x_lack || y_lack) && !step->pad_if_needed)
         return rf_fail(error, RF_BAD_SCHEMA,
                        "RandomCrop needs an image at least %d high and %d wide, but this one is %d "
                        "high and %d wide; put a Resize before it or pass pad_if_needed=True",
-                       step->size.height, step->size.width, recipe->size.height,
-                       recipe->size.width);
-    pad(recipe, (rf_margins){x_lack, y_lack, x_lack, y_lack}, step->border);
-    crop_anywhere(recipe, step->size, random);
+                       step->size.height, step->size.width, list->size.height, list->size.width);
+    pad(list, (rf_margins){x_lack, y_lack, x_lack, y_lack}, step->border);
+    crop_anywhere(list, step->size, random);
     return RF_OK;
 }
 
-static void crop_by_area(rf_recipe *recipe, const rf_step *step, rf_random *random) {
-    rf_size whole = recipe->size;
+static void crop_by_area(rf_op_list *list, const rf_step *step, rf_random *random) {
+    rf_size whole = list->size;
     rf_range log_ratio = {log(step->ratio.low), log(step->ratio.high)};
     for (int attempt = 0; attempt < CROP_ATTEMPTS; attempt++) {
         double share = rf_random_uniform(random, step->scale.low, step->scale.high);
@@ -99,7 +98,7 @@ static void crop_by_area(rf_recipe *recipe, const rf_step *step, rf_random *rand
         double area = share * (double)rf_area(whole);
         double width = rint(sqrt(area * ratio)), height = rint(sqrt(area / ratio));
         if (width > 0 && width <= whole.width && height > 0 && height <= whole.height) {
-            crop_anywhere(recipe, (rf_size){(int32_t)width, (int32_t)height}, random);
+            crop_anywhere(list, (rf_size){(int32_t)width, (int32_t)height}, random);
             return;
         }
     }
@@ -110,16 +109,16 @@ static void crop_by_area(rf_recipe *recipe, const rf_step *step, rf_random *rand
         size.height = RF_MAX((int32_t)rint(whole.width / step->ratio.low), 1);
     else if (ratio > step->ratio.high)
         size.width = RF_MAX((int32_t)rint(whole.height * step->ratio.high), 1);
-    crop(recipe, (whole.width - size.width) / 2, (whole.height - size.height) / 2, size);
+    crop(list, (whole.width - size.width) / 2, (whole.height - size.height) / 2, size);
 }
 
-static void random_flip(rf_recipe *recipe, const rf_op_kind *flip, const rf_step *step,
+static void random_flip(rf_op_list *list, const rf_op_kind *flip, const rf_step *step,
                         rf_random *random) {
     if (rf_random_uniform(random, 0, 1) < step->probability)
-        append(recipe, flip, recipe->size);
+        append(list, flip, list->size);
 }
 
-static void color_jitter(rf_recipe *recipe, const rf_step *step, rf_random *random) {
+static void color_jitter(rf_op_list *list, const rf_step *step, rf_random *random) {
     rf_adjustment remaining[] = {RF_BRIGHTNESS, RF_CONTRAST, RF_SATURATION, RF_HUE};
     for (int count = RF_ADJUSTMENTS; count > 0; count--) {
         uint64_t chosen = rf_random_below(random, count);
@@ -129,38 +128,38 @@ static void color_jitter(rf_recipe *recipe, const rf_step *step, rf_random *rand
         double amount = rf_random_uniform(random, range.low, range.high);
         if (amount == (adjustment == RF_HUE ? 0 : 1))
             continue;
-        rf_op *op = append(recipe, &rf_color_op, recipe->size);
+        rf_op *op = append(list, &rf_color_op, list->size);
         op->color.adjustment = adjustment;
         op->color.amount = (float)amount;
     }
 }
 
-static rf_status draw_step(rf_recipe *recipe, const rf_step *step, rf_random *random,
+static rf_status draw_step(rf_op_list *list, const rf_step *step, rf_random *random,
                            rf_error *error) {
     switch (step->kind) {
     case RF_STEP_RESIZE:
-        resize(recipe, step->size, step->filter);
+        resize(list, step->size, step->filter);
         break;
     case RF_STEP_RESIZE_SIDE:
-        resize(recipe, size_by_side(step, recipe->size), step->filter);
+        resize(list, size_by_side(step, list->size), step->filter);
         break;
     case RF_STEP_CENTER_CROP:
-        center_crop(recipe, step);
+        center_crop(list, step);
         break;
     case RF_STEP_RANDOM_CROP:
-        return random_crop(recipe, step, random, error);
+        return random_crop(list, step, random, error);
     case RF_STEP_RANDOM_RESIZED_CROP:
-        crop_by_area(recipe, step, random);
-        resize(recipe, step->size, step->filter);
+        crop_by_area(list, step, random);
+        resize(list, step->size, step->filter);
         break;
     case RF_STEP_RANDOM_FLIP_X:
-        random_flip(recipe, &rf_flip_x_op, step, random);
+        random_flip(list, &rf_flip_x_op, step, random);
         break;
     case RF_STEP_RANDOM_FLIP_Y:
-        random_flip(recipe, &rf_flip_y_op, step, random);
+        random_flip(list, &rf_flip_y_op, step, random);
         break;
     case RF_STEP_COLOR_JITTER:
-        color_jitter(recipe, step, random);
+        color_jitter(list, step, random);
         break;
     }
     return RF_OK;
@@ -174,19 +173,19 @@ static rf_status check_sides(rf_size size, rf_error *error) {
                    RF_MAX_SIDE);
 }
 
-rf_status rf_draw_recipe(rf_recipe *recipe, const rf_plan *plan, rf_size size,
-                         rf_orientation orientation, uint64_t key, rf_arena *scratch,
-                         rf_error *error) {
+rf_status rf_draw_ops(rf_op_list *list, const rf_plan *plan, rf_size size,
+                      rf_orientation orientation, uint64_t key, rf_arena *scratch,
+                      rf_error *error) {
     size_t most = MAX_ORIENTATION_OPS + (size_t)plan->step_count * MAX_OPS_PER_STEP;
-    *recipe = (rf_recipe){.ops = rf_arena_alloc(scratch, most * sizeof(rf_op)), .size = size};
-    if (!recipe->ops)
+    *list = (rf_op_list){.ops = rf_arena_alloc(scratch, most * sizeof(rf_op)), .size = size};
+    if (!list->ops)
         return rf_arena_failure(scratch, error);
     RF_TRY(check_sides(size, error));
-    orient(recipe, orientation);
+    orient(list, orientation);
     for (int32_t i = 0; i < plan->step_count; i++) {
         rf_random random = {rf_derive_key(key, i)};
-        RF_TRY(draw_step(recipe, &plan->steps[i], &random, error));
-        RF_TRY(check_sides(recipe->size, error));
+        RF_TRY(draw_step(list, &plan->steps[i], &random, error));
+        RF_TRY(check_sides(list->size, error));
     }
     return RF_OK;
 }

@@ -8,12 +8,11 @@ typedef struct {
     rf_op *ops;
     int32_t count;
     rf_size size; /* After the last op. */
-} rf_recipe;
+} rf_op_list;
 
 /* A pure function of the plan, the stored image's size and orientation, and `key`. */
-rf_status rf_draw_recipe(rf_recipe *recipe, const rf_plan *plan, rf_size size,
-                         rf_orientation orientation, uint64_t key, rf_arena *scratch,
-                         rf_error *error);
+rf_status rf_draw_ops(rf_op_list *list, const rf_plan *plan, rf_size size,
+                      rf_orientation orientation, uint64_t key, rf_arena *scratch, rf_error *error);
 
 /* The size of every output, or zeros when that depends on the image. */
 rf_size rf_plan_fixed_size(const rf_plan *plan);

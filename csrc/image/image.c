@@ -16,7 +16,7 @@ rf_status rf_image_new(rf_image *image, rf_size size, rf_arena *scratch, rf_erro
     return image->pixels ? RF_OK : rf_arena_failure(scratch, error);
 }
 
-rf_status rf_image_new_ring(rf_image *image, rf_source *source, int32_t rows_at_once,
+rf_status rf_image_new_ring(rf_image *image, rf_image_source *source, int32_t rows_at_once,
                             int32_t row_pixels, int32_t skipped_pixels, rf_error *error) {
     rf_size size = rf_window_size(source->window);
     int32_t rows = RF_BAND_ROWS;

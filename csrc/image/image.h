@@ -27,9 +27,9 @@ typedef struct {
     rf_size size;
     uint8_t *pixels;
     ptrdiff_t stride;
-    int32_t row_mask;         /* Wraps a row number into the ring. All ones when there is none. */
-    int32_t rows_ready;       /* The rows from here down are still to be decoded... */
-    struct rf_source *source; /* ...by this. */
+    int32_t row_mask;   /* Wraps a row number into the ring. All ones when there is none. */
+    int32_t rows_ready; /* The rows from here down are still to be decoded... */
+    struct rf_image_source *source; /* ...by this. */
 } rf_image;
 
 static inline int32_t rf_span_end(rf_span span) {
@@ -64,7 +64,7 @@ rf_status rf_image_new(rf_image *image, rf_size size, rf_arena *scratch, rf_erro
 /* An empty image for `source` to fill. Its reader may look at the last `rows_at_once` of the rows
  * that it has awaited. Each row has room for `row_pixels`, of which `skipped_pixels` lie before
  * the image's left edge, since decoders cannot start or stop at just any column. */
-rf_status rf_image_new_ring(rf_image *image, struct rf_source *source, int32_t rows_at_once,
+rf_status rf_image_new_ring(rf_image *image, struct rf_image_source *source, int32_t rows_at_once,
                             int32_t row_pixels, int32_t skipped_pixels, rf_error *error);
 
 /* Decodes until the first `rows` rows have been produced. */

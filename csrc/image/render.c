@@ -15,8 +15,8 @@ struct rf_decoder {
 
     /* The image between rf_render_begin and rf_render_finish. */
     const rf_plan *plan;
-    rf_source source;
-    rf_recipe recipe;
+    rf_image_source source;
+    rf_op_list drawn;
 };
 
 rf_decoder *rf_decoder_new(void) {
@@ -48,12 +48,12 @@ static rf_status fail_too_large(const rf_plan *plan, const char *subject, rf_siz
 /* Works back from the output to the window that must be decoded. */
 static rf_status trace_windows(rf_decoder *decoder, rf_error *error) {
     const rf_plan *plan = decoder->plan;
-    rf_window window = rf_whole_window(decoder->recipe.size);
-    for (int32_t i = decoder->recipe.count - 1; i >= 0; i--) {
+    rf_window window = rf_whole_window(decoder->drawn.size);
+    for (int32_t i = decoder->drawn.count - 1; i >= 0; i--) {
         rf_size size = rf_window_size(window);
         if (rf_area(size) > RF_MAX(plan->max_pixels, PIXELS_ALWAYS_ALLOWED))
             return fail_too_large(plan, "the transform would make this image", size, error);
-        rf_op *op = &decoder->recipe.ops[i];
+        rf_op *op = &decoder->drawn.ops[i];
         op->output_window = window;
         op->input_window = window = op->kind->trace(op);
     }
@@ -63,24 +63,24 @@ static rf_status trace_windows(rf_decoder *decoder, rf_error *error) {
 
 rf_status rf_render_begin(rf_decoder *decoder, const rf_plan *plan, rf_bytes encoded, uint64_t key,
                           rf_arena *scratch, rf_size *output_size, rf_error *error) {
-    rf_source *source = &decoder->source;
+    rf_image_source *source = &decoder->source;
     decoder->plan = plan;
-    *source = (rf_source){
+    *source = (rf_image_source){
         .encoded = encoded,
         .scratch = scratch,
         .libjpeg = decoder->libjpeg,
         .gray = plan->format.channels.count == 1,
         .max_scans = plan->max_scans,
     };
-    RF_TRY(rf_source_open(source, error));
+    RF_TRY(rf_image_source_open(source, error));
     if (rf_area(source->size) > plan->max_pixels)
         return fail_too_large(plan, "the image is", source->size, error);
 
     rf_orientation orientation =
         plan->exif_orientation ? rf_exif_orientation(source->exif) : (rf_orientation){0};
-    RF_TRY(rf_draw_recipe(&decoder->recipe, plan, source->size, orientation, key, scratch, error));
+    RF_TRY(rf_draw_ops(&decoder->drawn, plan, source->size, orientation, key, scratch, error));
     RF_TRY(trace_windows(decoder, error));
-    *output_size = decoder->recipe.size;
+    *output_size = decoder->drawn.size;
     return RF_OK;
 }
 
@@ -89,9 +89,9 @@ static int32_t rows_at_once(const rf_op *op) {
 }
 
 /* The decoder feeds the first op that does anything, or else the store. */
-static int32_t decoded_rows_at_once(const rf_recipe *recipe) {
-    for (int32_t i = 0; i < recipe->count; i++) {
-        int32_t rows = rows_at_once(&recipe->ops[i]);
+static int32_t decoded_rows_at_once(const rf_op_list *list) {
+    for (int32_t i = 0; i < list->count; i++) {
+        int32_t rows = rows_at_once(&list->ops[i]);
         if (rows)
             return rows;
     }
@@ -99,11 +99,11 @@ static int32_t decoded_rows_at_once(const rf_recipe *recipe) {
 }
 
 rf_status rf_render_finish(rf_decoder *decoder, void *output, rf_error *error) {
-    rf_source *source = &decoder->source;
-    const rf_recipe *recipe = &decoder->recipe;
+    rf_image_source *source = &decoder->source;
+    const rf_op_list *list = &decoder->drawn;
     rf_image image;
-    RF_TRY(source->codec->start(source, decoded_rows_at_once(recipe), &image, error));
-    for (const rf_op *op = recipe->ops; op < recipe->ops + recipe->count; op++) {
+    RF_TRY(source->codec->start(source, decoded_rows_at_once(list), &image, error));
+    for (const rf_op *op = list->ops; op < list->ops + list->count; op++) {
         if (!op->kind->rows_at_once)
             RF_TRY(rf_image_await(&image, image.size.height, error));
         if (rows_at_once(op))

@@ -71,7 +71,7 @@ static rf_status refuse(rf_bytes data, rf_error *error) {
                    data.size, start);
 }
 
-rf_status rf_source_open(rf_source *source, rf_error *error) {
+rf_status rf_image_source_open(rf_image_source *source, rf_error *error) {
     for (size_t i = 0; i < sizeof SUPPORTED / sizeof *SUPPORTED; i++) {
         if (starts_with(source->encoded, SUPPORTED[i].pattern)) {
             source->codec = SUPPORTED[i].codec;
@@ -81,7 +81,7 @@ rf_status rf_source_open(rf_source *source, rf_error *error) {
     return refuse(source->encoded, error);
 }
 
-rf_status rf_fail_cut_short(const rf_source *source, const char *format, rf_error *error) {
+rf_status rf_fail_cut_short(const rf_image_source *source, const char *format, rf_error *error) {
     return rf_fail(error, RF_BAD_IMAGE, "the %s is truncated: it is cut short after %zu bytes",
                    format, source->encoded.size);
 }

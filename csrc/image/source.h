@@ -3,7 +3,7 @@
 
 #include "image/image.h"
 
-typedef struct rf_source {
+typedef struct rf_image_source {
     /* Set by the caller. */
     rf_bytes encoded;
     rf_arena *scratch;
@@ -12,31 +12,33 @@ typedef struct rf_source {
     int32_t max_scans;
     rf_window window; /* The part to decode. Needed from `start` on. */
 
-    /* Set by rf_source_open. */
+    /* Set by rf_image_source_open. */
     const struct rf_codec *codec;
     void *state; /* The codec's own. */
     rf_size size;
     rf_bytes exif; /* Empty when there is none. */
-} rf_source;
+} rf_image_source;
 
 /* A caller may stop after any call, so a codec keeps nothing that needs freeing. */
 typedef struct rf_codec {
     /* Reads the header. Fails for a file that is cut short, since a window may never reach the
      * place. Allocates nothing that grows with the size that the header claims. */
-    rf_status (*open)(rf_source *source, rf_error *error);
+    rf_status (*open)(rf_image_source *source, rf_error *error);
 
     /* Makes `image` the source's window, complete or as a ring (see rf_image_new_ring).
      * Its pixels are exactly those that a decode of the whole image has there. */
-    rf_status (*start)(rf_source *source, int32_t rows_at_once, rf_image *image, rf_error *error);
+    rf_status (*start)(rf_image_source *source, int32_t rows_at_once, rf_image *image,
+                       rf_error *error);
 
     /* Decodes the next rows of a ring. Bands come in order, from the top. */
-    rf_status (*read_band)(rf_source *source, const rf_image *image, rf_span band, rf_error *error);
+    rf_status (*read_band)(rf_image_source *source, const rf_image *image, rf_span band,
+                           rf_error *error);
 } rf_codec;
 
 extern const rf_codec rf_libjpeg_codec, rf_png_codec, rf_webp_codec;
 
 /* Chooses a codec by content, and opens the image with it. */
-rf_status rf_source_open(rf_source *source, rf_error *error);
+rf_status rf_image_source_open(rf_image_source *source, rf_error *error);
 
 /* For codecs: the failure for a `format` file whose end is missing. */
-rf_status rf_fail_cut_short(const rf_source *source, const char *format, rf_error *error);
+rf_status rf_fail_cut_short(const rf_image_source *source, const char *format, rf_error *error);

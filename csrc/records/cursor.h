@@ -22,6 +22,12 @@ rf_status rf_cursor_next(rf_cursor *cursor, rf_frame *frame, rf_error *error);
 rf_status rf_cursor_read(rf_cursor *cursor, const rf_frame *frame, uint8_t *payload,
                          rf_error *error);
 
+/* Undoes the step over a sound record. */
+static inline void rf_cursor_step_back(rf_cursor *cursor, const rf_frame *frame) {
+    cursor->offset = frame->start;
+    cursor->position--;
+}
+
 /* Steps over up to `capacity` records, noting where each starts and whether it is damage. It does
  * a bounded amount of work, so that its caller can be interrupted. */
 rf_status rf_cursor_scan(rf_cursor *cursor, uint64_t *starts, uint8_t *damaged, size_t capacity,

@@ -19,6 +19,15 @@ static bool may_keep_descriptor(void) {
     return false;
 }
 
+static int64_t modified(const struct stat *info) {
+#ifdef __APPLE__
+    struct timespec time = info->st_mtimespec;
+#else
+    struct timespec time = info->st_mtim;
+#endif
+    return (int64_t)((uint64_t)time.tv_sec * 1000000000 + time.tv_nsec);
+}
+
 static rf_status open_path(const char *path, int *descriptor, struct stat *info, rf_error *error) {
     /* Without O_NONBLOCK, opening a pipe waits for its writer. */
     *descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -44,7 +53,7 @@ rf_status rf_file_open(rf_file *file, const char *path, rf_error *error) {
         close(descriptor);
         descriptor = -1;
     }
-    *file = (rf_file){path, info.st_size, info.st_ino, info.st_mtime, descriptor, 0};
+    *file = (rf_file){path, info.st_size, info.st_ino, modified(&info), descriptor, 0};
     return RF_OK;
 }
 
@@ -56,7 +65,7 @@ static rf_status fail_changed(rf_error *error) {
 
 static bool is_unchanged(const rf_file *file, const struct stat *info) {
     return info->st_ino == file->inode && (uint64_t)info->st_size == file->size &&
-           info->st_mtime == file->modified;
+           modified(info) == file->modified;
 }
 
 static bool enter(rf_file *file) {

@@ -11,7 +11,7 @@ typedef struct {
     const char *path; /* Borrowed. NULL until opened. */
     uint64_t size;
     ino_t inode;
-    time_t modified;
+    int64_t modified; /* In nanoseconds. */
     /* -1 once the process has too many files open for us to keep another. Each read then opens
      * the path anew. */
     int descriptor;

@@ -16,14 +16,13 @@ static const rf_framing *framing_of(const rf_head *head) {
     return NULL;
 }
 
-static rf_status inflate_head(rf_file *file, rf_head *head, rf_error *error) {
+static rf_status inflate_head(rf_file *file, rf_head *head, bool *broken, rf_error *error) {
     rf_arena arena = {0};
     rf_inflater *inflater;
     rf_status status = rf_inflater_new(file, &arena, &inflater, error);
     if (status == RF_OK)
         status = rf_inflater_read(inflater, head->data, RF_HEAD_SIZE, &head->size, error);
-    if (status == RF_END)
-        head->broken = rf_inflater_fault(inflater);
+    *broken = status == RF_END && rf_inflater_fault(inflater);
     rf_arena_release(&arena);
     return status == RF_END ? RF_OK : status;
 }
@@ -38,13 +37,13 @@ static rf_status identify(rf_shard *shard, rf_head *head, rf_error *error) {
         return RF_OK;
 
     rf_head inflated = {0};
-    RF_TRY(inflate_head(&shard->file, &inflated, error));
+    bool broken;
+    RF_TRY(inflate_head(&shard->file, &inflated, &broken, error));
     shard->framing = framing_of(&inflated);
-    if (shard->framing || !inflated.broken) {
+    if (shard->framing || !broken) {
         shard->compression = compression;
         *head = inflated;
     }
-    head->broken = inflated.broken;
     return RF_OK;
 }
 
@@ -61,7 +60,8 @@ static void seek(rf_shard *shard, rf_stream *stream, uint64_t offset) {
 }
 
 /* In this much data of another kind, a header alone would turn up by chance now and then. */
-static bool leads_on(rf_stream *stream, const rf_framing *framing, uint64_t start, rf_error *error) {
+static bool leads_on(rf_stream *stream, const rf_framing *framing, uint64_t start,
+                     rf_error *error) {
     rf_frame frame = {.start = start};
     if (rf_stream_ends_at(stream, start))
         return true;
@@ -82,6 +82,16 @@ rf_status rf_shard_search_format(rf_shard *shard, rf_error *error) {
     rf_status status =
         rf_shard_settle(shard, &stream, RF_OK, (rf_place){shard->number, -1, -1}, error);
     rf_stream_release(&stream);
+    return status;
+}
+
+rf_status rf_shard_record_end(rf_shard *shard, uint64_t start, uint64_t *end, rf_error *error) {
+    rf_stream stream = {0};
+    rf_frame frame = {.start = start};
+    rf_status status = rf_shard_measure(shard, &stream, &frame, error);
+    status = rf_shard_settle(shard, &stream, status, (rf_place){shard->number, -1, start}, error);
+    rf_stream_release(&stream);
+    *end = frame.end;
     return status;
 }
 

@@ -33,7 +33,6 @@ enum { RF_HEAD_SIZE = 512 };
 typedef struct {
     uint8_t data[RF_HEAD_SIZE];
     size_t size;
-    bool broken; /* It is compressed, and fails before the head is full. */
 } rf_head;
 
 /* Opens the file, and tells its compression and format from its head. */
@@ -41,6 +40,9 @@ rf_status rf_shard_open(rf_shard *shard, const char *path, rf_head *head, rf_err
 
 /* Tells the format of a file whose first record is damaged, if a sound one can be found. */
 rf_status rf_shard_search_format(rf_shard *shard, rf_error *error);
+
+/* Where the record at `start` ends, by its header alone. */
+rf_status rf_shard_record_end(rf_shard *shard, uint64_t start, uint64_t *end, rf_error *error);
 
 /* Points `stream` at `frame->start`, and measures the record there against the file and the cap.
  * After RF_OVER_CAP, `frame->end` is where the record ends, or RF_NOWHERE. The result is void if

@@ -35,6 +35,6 @@ static rf_status read_payload(rf_stream *stream, const rf_frame *frame, uint8_t 
 }
 
 const rf_framing rf_tfrecord = {
-    "tfrecord",   rf_tfrecord_begins,  unframe,           measure,
-    read_payload, rf_tfrecord_confirm, rf_tfrecord_recover,
+    "tfrecord",          rf_tfrecord_begins,  unframe, measure, read_payload,
+    rf_tfrecord_confirm, rf_tfrecord_recover,
 };

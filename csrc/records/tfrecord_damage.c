@@ -37,7 +37,8 @@ static uint64_t find_header(rf_stream *stream, uint64_t from, uint64_t limit, bo
 /* Where the record at `start` ends, if either its length or the checksum of it has survived. */
 static uint64_t mended_end(rf_stream *stream, uint64_t start) {
     rf_bytes header = rf_stream_peek(stream, start, RF_TFRECORD_HEADER);
-    if (header.size < RF_TFRECORD_HEADER || !(rf_load_u64(header.data) | rf_load_u32(header.data + 8)))
+    if (header.size < RF_TFRECORD_HEADER ||
+        !(rf_load_u64(header.data) | rf_load_u32(header.data + 8)))
         return RF_NOWHERE;
     uint64_t lengths[] = {rf_crc32c_preimage(rf_unmask_crc(rf_load_u32(header.data + 8))),
                           rf_load_u64(header.data)};

@@ -55,7 +55,7 @@ static bool has_end_marker(rf_bytes scans) {
            memmem(scans.data, scans.size, END, sizeof END);
 }
 
-rf_status rf_jpeg_survey(rf_source *source, rf_error *error) {
+rf_status rf_jpeg_survey(rf_image_source *source, rf_error *error) {
     rf_bytes file = source->encoded, segment;
     size_t at = 2;
     int marker;

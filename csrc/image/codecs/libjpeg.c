@@ -21,7 +21,7 @@ struct rf_libjpeg {
     struct jpeg_memory_mgr *own_memory; /* Holds what jpeg_create_decompress allocated. */
     rf_libjpeg_memory arena_memory;
     int32_t skipped_pixels; /* Decoded to the left of the window. */
-    const rf_source *source;
+    const rf_image_source *source;
     rf_error *error;
     jmp_buf failed;
 };
@@ -131,7 +131,7 @@ static void forget_last_image(j_decompress_ptr info) {
     memset(info->ac_huff_tbl_ptrs, 0, sizeof info->ac_huff_tbl_ptrs);
 }
 
-static rf_status open_jpeg(rf_source *source, rf_error *error) {
+static rf_status open_jpeg(rf_image_source *source, rf_error *error) {
     RF_TRY(rf_jpeg_survey(source, error));
     rf_libjpeg *jpeg = source->libjpeg;
     jpeg->source = source;
@@ -161,7 +161,7 @@ static int32_t crop_columns(j_decompress_ptr info, rf_span wanted) {
     return (int32_t)start;
 }
 
-static rf_status start_jpeg(rf_source *source, int32_t rows_at_once, rf_image *image,
+static rf_status start_jpeg(rf_image_source *source, int32_t rows_at_once, rf_image *image,
                             rf_error *error) {
     rf_libjpeg *jpeg = source->libjpeg;
     j_decompress_ptr info = &jpeg->info;
@@ -218,7 +218,7 @@ static void decode_band(rf_libjpeg *jpeg, const rf_image *image, rf_span band) {
     }
 }
 
-static rf_status read_jpeg_band(rf_source *source, const rf_image *image, rf_span band,
+static rf_status read_jpeg_band(rf_image_source *source, const rf_image *image, rf_span band,
                                 rf_error *error) {
     source->libjpeg->error = error;
     if (setjmp(source->libjpeg->failed))

@@ -11,7 +11,7 @@ enum { SIGNATURE_BYTES = 8, CHUNK_HEADER_BYTES = 8, CHUNK_FRAME_BYTES = 12 };
 typedef struct {
     png_structp png;
     png_infop info;
-    const rf_source *source;
+    const rf_image_source *source;
     size_t consumed;
     int passes;
     bool out_of_memory;
@@ -53,7 +53,7 @@ static void read_input(png_structp png, png_bytep into, size_t size) {
 }
 
 /* Finds the EXIF data, which may follow the pixels, and checks that the last chunk is there. */
-static rf_status survey_chunks(rf_source *source, rf_error *error) {
+static rf_status survey_chunks(rf_image_source *source, rf_error *error) {
     rf_bytes file = source->encoded;
     for (size_t at = SIGNATURE_BYTES; at + CHUNK_FRAME_BYTES <= file.size;) {
         const uint8_t *chunk = file.data + at;
@@ -85,7 +85,7 @@ static rf_status read_header(png_reader *reader, rf_size *size) {
     return RF_OK;
 }
 
-static rf_status open_png(rf_source *source, rf_error *error) {
+static rf_status open_png(rf_image_source *source, rf_error *error) {
     RF_TRY(survey_chunks(source, error));
     png_reader *reader = source->state = rf_arena_alloc(source->scratch, sizeof *reader);
     if (!reader)
@@ -101,7 +101,7 @@ static void skip_rows(png_structp png, int32_t count) {
 
 /* The rows below the window are read too, since the checksums come after them. */
 static void decode_band(const png_reader *reader, const rf_image *image, rf_span band) {
-    const rf_source *source = reader->source;
+    const rf_image_source *source = reader->source;
     rf_window window = source->window;
     for (int pass = 0; pass < reader->passes; pass++) {
         if (band.start == 0)
@@ -117,7 +117,7 @@ static void decode_band(const png_reader *reader, const rf_image *image, rf_span
             rf_make_gray(rf_image_row(image, y), window.x.length);
 }
 
-static rf_status read_png_band(rf_source *source, const rf_image *image, rf_span band,
+static rf_status read_png_band(rf_image_source *source, const rf_image *image, rf_span band,
                                rf_error *error) {
     png_reader *reader = source->state;
     reader->error = error;
@@ -139,7 +139,7 @@ static rf_status ask_for_rgba(png_reader *reader) {
     return RF_OK;
 }
 
-static rf_status start_png(rf_source *source, int32_t rows_at_once, rf_image *image,
+static rf_status start_png(rf_image_source *source, int32_t rows_at_once, rf_image *image,
                            rf_error *error) {
     png_reader *reader = source->state;
     reader->error = error;

@@ -6,7 +6,7 @@
 
 enum { RIFF_HEADER_BYTES = 12, CHUNK_HEADER_BYTES = 8, FORMAT_LOSSY = 1 };
 
-static rf_status fail(const rf_source *source, VP8StatusCode code, rf_error *error) {
+static rf_status fail(const rf_image_source *source, VP8StatusCode code, rf_error *error) {
     if (code == VP8_STATUS_OUT_OF_MEMORY)
         return rf_fail_no_memory(error);
     if (code == VP8_STATUS_NOT_ENOUGH_DATA)
@@ -26,7 +26,7 @@ static rf_bytes find_exif(rf_bytes file) {
     return (rf_bytes){0};
 }
 
-static rf_status open_webp(rf_source *source, rf_error *error) {
+static rf_status open_webp(rf_image_source *source, rf_error *error) {
     rf_bytes file = source->encoded;
     if (rf_load_u32(file.data + 4) > file.size - CHUNK_HEADER_BYTES)
         return rf_fail_cut_short(source, "WebP", error);
@@ -57,7 +57,7 @@ static size_t working_bytes(const WebPBitstreamFeatures *features) {
     return row_caches + 6 * pixels + RF_MIN(pixels / 256 + 1, 2600) * (12 << 10);
 }
 
-static rf_status start_webp(rf_source *source, int32_t rows_at_once, rf_image *image,
+static rf_status start_webp(rf_image_source *source, int32_t rows_at_once, rf_image *image,
                             rf_error *error) {
     (void)rows_at_once;
     RF_TRY(rf_image_new(image, source->size, source->scratch, error));

@@ -1,0 +1,48 @@
+#include "pipeline/order.h"
+
+#include "core/random.h"
+
+enum { FOR_SHUFFLE, FOR_SAMPLES, FOR_SUBSTITUTES };
+enum { FEISTEL_ROUNDS = 6, LEAST_HALF_BITS = 3 /* Narrower halves mix too slowly. */ };
+
+/* A Feistel network permutes a power of four. Applying it again until the result is in range
+ * permutes the range. */
+uint64_t rf_permute(uint64_t slot, uint64_t count, uint64_t key) {
+    int half = LEAST_HALF_BITS;
+    while (half < 32 && (count - 1) >> 2 * half)
+        half++;
+    uint64_t mask = (UINT64_C(1) << half) - 1;
+    do {
+        uint64_t left = slot >> half, right = slot & mask;
+        for (uint64_t round = 0; round < FEISTEL_ROUNDS; round++) {
+            uint64_t mixed =
+                left ^ (rf_scramble(key + (round << 32 | right) * RF_GOLDEN_GAMMA) & mask);
+            left = right;
+            right = mixed;
+        }
+        slot = left << half | right;
+    } while (slot >= count);
+    return slot;
+}
+
+static int64_t member(const rf_leg *leg, uint64_t i) {
+    return leg->members ? leg->members[i] : leg->first_member + (int64_t)i;
+}
+
+int64_t rf_leg_member(const rf_leg *leg, uint64_t epoch_key, uint64_t slot) {
+    if (slot >= leg->population)
+        slot %= leg->population;
+    if (!leg->shuffle)
+        return member(leg, slot);
+    uint64_t key = rf_derive_key(rf_derive_key(epoch_key, FOR_SHUFFLE), leg->first_draw);
+    return member(leg, rf_permute(slot, leg->population, key));
+}
+
+uint64_t rf_leg_sample_key(const rf_leg *leg, uint64_t epoch_key, uint64_t slot) {
+    return rf_derive_key(rf_derive_key(epoch_key, FOR_SAMPLES), leg->first_draw + slot);
+}
+
+int64_t rf_leg_substitute(const rf_leg *leg, uint64_t sample_key, uint64_t attempt) {
+    uint64_t key = rf_derive_key(~sample_key, FOR_SUBSTITUTES);
+    return member(leg, rf_permute(attempt, leg->population, key));
+}

@@ -1,0 +1,229 @@
+/* A pipeline's life, and its side that faces the consumer. */
+#include <signal.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include "pipeline/shared.h"
+
+enum { STACK_SIZE = 1 << 20 };
+
+size_t rf_pipeline_output_bytes(const rf_pipeline *pipeline, size_t output) {
+    const rf_pipeline_options *options = &pipeline->options;
+    return RF_MAX(options->batch_size * rf_recipe_row_bytes(options->task.recipe, output), 1);
+}
+
+static rf_status make_parts(rf_pipeline *pipeline, rf_error *error) {
+    const rf_pipeline_options *options = &pipeline->options;
+    pipeline->batches = calloc(options->depth, sizeof(rf_batch));
+    pipeline->threads = calloc(options->threads, sizeof(rf_thread));
+    if (!pipeline->batches || !pipeline->threads)
+        return rf_fail_no_memory(error);
+    for (size_t i = 0; i < options->depth; i++) {
+        rf_batch *batch = &pipeline->batches[i];
+        batch->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+        batch->extras.budget = &pipeline->budget;
+        if (!(batch->outputs = calloc(pipeline->output_count, sizeof *batch->outputs)))
+            return rf_fail_no_memory(error);
+    }
+    for (size_t i = 0; i < options->threads; i++) {
+        rf_thread *thread = &pipeline->threads[i];
+        thread->pipeline = pipeline;
+        thread->starved_at = RF_NOT_STARVED;
+        RF_TRY(rf_worker_start(&thread->worker, &options->task, &pipeline->budget, error));
+    }
+    return RF_OK;
+}
+
+/* The batches are the same with fewer threads, so one is enough. */
+static rf_status start_threads(rf_pipeline *pipeline, rf_error *error) {
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    /* Threads inherit the mask, and signals are for the program's own. */
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int refusal = 0;
+    while (!refusal && pipeline->threads_running < pipeline->options.threads) {
+        rf_thread *thread = &pipeline->threads[pipeline->threads_running];
+        refusal = pthread_create(&thread->handle, &attributes, rf_thread_run, thread);
+        pipeline->threads_running += !refusal;
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
+    return pipeline->threads_running ? RF_OK : rf_fail_errno(error, refusal);
+}
+
+rf_status rf_pipeline_new(const rf_pipeline_options *options, rf_pipeline **made, rf_error *error) {
+    rf_pipeline *pipeline = malloc(sizeof *pipeline);
+    if (!pipeline)
+        return rf_fail_no_memory(error);
+    *pipeline = (rf_pipeline){
+        .options = *options,
+        .output_count = RF_FIRST_COLUMN + options->task.recipe->column_count,
+        .budget.limit = options->budget,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .for_workers = PTHREAD_COND_INITIALIZER,
+        .for_consumer = PTHREAD_COND_INITIALIZER,
+        .for_feeder = PTHREAD_COND_INITIALIZER,
+    };
+    rf_status status = make_parts(pipeline, error);
+    if (status == RF_OK)
+        status = start_threads(pipeline, error);
+    if (status == RF_OK)
+        *made = pipeline;
+    else
+        rf_pipeline_free(pipeline);
+    return status;
+}
+
+void rf_pipeline_stop(rf_pipeline *pipeline) {
+    pthread_mutex_lock(&pipeline->lock);
+    pipeline->stopping = true;
+    pthread_cond_broadcast(&pipeline->for_workers);
+    pthread_cond_broadcast(&pipeline->for_consumer);
+    pthread_cond_broadcast(&pipeline->for_feeder);
+    pthread_mutex_unlock(&pipeline->lock);
+    while (pipeline->threads_running)
+        pthread_join(pipeline->threads[--pipeline->threads_running].handle, NULL);
+}
+
+void rf_pipeline_abandon(rf_pipeline *pipeline) {
+    for (size_t i = 0; pipeline->batches && i < pipeline->options.depth; i++) {
+        uint8_t **outputs = pipeline->batches[i].outputs;
+        for (size_t output = 0; outputs && output < pipeline->output_count; output++)
+            if (outputs[output])
+                rf_pages_unmap(outputs[output], rf_pipeline_output_bytes(pipeline, output));
+    }
+}
+
+void rf_pipeline_free(rf_pipeline *pipeline) {
+    rf_pipeline_abandon(pipeline);
+    for (size_t i = 0; pipeline->batches && i < pipeline->options.depth; i++) {
+        rf_arena_release(&pipeline->batches[i].extras);
+        free(pipeline->batches[i].outputs);
+    }
+    for (size_t i = 0; pipeline->threads && i < pipeline->options.threads; i++)
+        rf_worker_free(&pipeline->threads[i].worker);
+    free(pipeline->batches);
+    free(pipeline->threads);
+    free(pipeline);
+}
+
+rf_status rf_pipeline_drain(rf_pipeline *pipeline, size_t unfinished) {
+    pthread_mutex_lock(&pipeline->lock);
+    while (!pipeline->stopping && pipeline->legs_pushed - pipeline->legs_finished > unfinished)
+        pthread_cond_wait(&pipeline->for_feeder, &pipeline->lock);
+    pthread_mutex_unlock(&pipeline->lock);
+    return pipeline->stopping ? RF_CLOSED : RF_OK;
+}
+
+bool rf_pipeline_push(rf_pipeline *pipeline, const rf_leg *leg) {
+    pthread_mutex_lock(&pipeline->lock);
+    bool has_room = pipeline->legs_pushed - pipeline->legs_finished < RF_MOST_LEGS;
+    if (has_room && leg->rows) {
+        pipeline->legs[pipeline->legs_pushed++ % RF_MOST_LEGS] = (rf_queued_leg){.leg = *leg};
+        pipeline->rows_pushed += leg->rows;
+        pthread_cond_broadcast(&pipeline->for_workers);
+    }
+    pthread_mutex_unlock(&pipeline->lock);
+    return has_room;
+}
+
+void rf_pipeline_end(rf_pipeline *pipeline) {
+    pthread_mutex_lock(&pipeline->lock);
+    pipeline->ended = true;
+    pthread_cond_broadcast(&pipeline->for_consumer);
+    pthread_mutex_unlock(&pipeline->lock);
+}
+
+static rf_batch *batch_ahead(const rf_pipeline *pipeline, size_t ahead) {
+    return &pipeline->batches[(pipeline->batches_delivered + ahead) % pipeline->options.depth];
+}
+
+static size_t rows_expected(const rf_pipeline *pipeline, size_t ahead) {
+    size_t batch_size = pipeline->options.batch_size;
+    uint64_t first = (pipeline->batches_delivered + ahead) * batch_size;
+    if (!pipeline->ended)
+        return batch_size;
+    return first < pipeline->rows_pushed ? RF_MIN(pipeline->rows_pushed - first, batch_size) : 0;
+}
+
+/* Only the oldest batch must have its outputs. The rest is read-ahead. */
+static bool map_missing_outputs(rf_pipeline *pipeline) {
+    for (size_t ahead = 0; ahead < pipeline->options.depth && rows_expected(pipeline, ahead);
+         ahead++) {
+        uint8_t **outputs = batch_ahead(pipeline, ahead)->outputs;
+        for (size_t output = 0; output < pipeline->output_count; output++) {
+            if (outputs[output])
+                continue;
+            if (!(outputs[output] = rf_pages_map(rf_pipeline_output_bytes(pipeline, output))))
+                return ahead > 0;
+            pthread_cond_broadcast(&pipeline->for_workers);
+        }
+    }
+    return true;
+}
+
+static rf_status head_status(const rf_pipeline *pipeline) {
+    size_t expected = rows_expected(pipeline, 0);
+    return pipeline->stopping                                ? RF_CLOSED
+           : !expected                                       ? RF_END
+           : batch_ahead(pipeline, 0)->rows_done == expected ? RF_OK
+                                                             : RF_NOT_YET;
+}
+
+rf_status rf_pipeline_wait(rf_pipeline *pipeline, int milliseconds, rf_batch **batch,
+                           rf_error *error) {
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    int64_t nanoseconds = deadline.tv_nsec + milliseconds * INT64_C(1000000);
+    deadline.tv_sec += nanoseconds / 1000000000;
+    deadline.tv_nsec = nanoseconds % 1000000000;
+
+    pthread_mutex_lock(&pipeline->lock);
+    rf_status status =
+        map_missing_outputs(pipeline) ? head_status(pipeline) : rf_fail_no_memory(error);
+    while (status == RF_NOT_YET && milliseconds &&
+           pthread_cond_timedwait(&pipeline->for_consumer, &pipeline->lock, &deadline) == 0)
+        status = head_status(pipeline);
+    *batch = batch_ahead(pipeline, 0);
+    pthread_mutex_unlock(&pipeline->lock);
+    return status;
+}
+
+uint8_t *rf_pipeline_lend(rf_pipeline *pipeline, size_t output) {
+    pthread_mutex_lock(&pipeline->lock);
+    uint8_t **place = &batch_ahead(pipeline, 0)->outputs[output];
+    uint8_t *memory = *place;
+    *place = NULL;
+    pthread_mutex_unlock(&pipeline->lock);
+    return memory;
+}
+
+void rf_pipeline_advance(rf_pipeline *pipeline) {
+    pthread_mutex_lock(&pipeline->lock);
+    rf_batch_clear(batch_ahead(pipeline, 0));
+    pipeline->batches_delivered++;
+    pthread_cond_broadcast(&pipeline->for_workers);
+    pthread_mutex_unlock(&pipeline->lock);
+}
+
+bool rf_pipeline_recycle(rf_pipeline *pipeline, size_t output, uint8_t *memory) {
+    bool taken = false;
+    pthread_mutex_lock(&pipeline->lock);
+    for (size_t ahead = 0; !taken && ahead < pipeline->options.depth; ahead++) {
+        uint8_t **place = &batch_ahead(pipeline, ahead)->outputs[output];
+        if (!*place && rows_expected(pipeline, ahead)) {
+            *place = memory;
+            taken = true;
+            pthread_cond_broadcast(&pipeline->for_workers);
+        }
+    }
+    pthread_mutex_unlock(&pipeline->lock);
+    return taken;
+}
+
+size_t rf_pipeline_budget_used(rf_pipeline *pipeline) {
+    return atomic_load(&pipeline->budget.used);
+}

@@ -1,0 +1,174 @@
+#include "pipeline/sample.h"
+
+#include <stdlib.h>
+
+#include "pipeline/columns.h"
+#include "records/recordio.h"
+
+rf_status rf_sampler_start(rf_sampler *sampler, const rf_recipe *recipe, rf_budget *budget,
+                           rf_error *error) {
+    *sampler = (rf_sampler){
+        .recipe = recipe,
+        .decoder = recipe->plan ? rf_decoder_new() : NULL,
+        .entries = calloc(recipe->key_count + 1, sizeof(rf_entry)),
+        .scratch.budget = budget,
+    };
+    return sampler->entries && (sampler->decoder || !recipe->plan) ? RF_OK
+                                                                   : rf_fail_no_memory(error);
+}
+
+void rf_sampler_free(rf_sampler *sampler) {
+    rf_decoder_free(sampler->decoder);
+    free(sampler->entries);
+    rf_arena_release(&sampler->scratch);
+}
+
+static rf_status store_image(rf_sampler *sampler, rf_bytes encoded, uint64_t key, rf_row *row,
+                             rf_error *error) {
+    const rf_recipe *recipe = sampler->recipe;
+    rf_size size;
+    RF_TRY(rf_render_begin(sampler->decoder, recipe->plan, encoded, key, &sampler->scratch, &size,
+                           error));
+    if (size.width == recipe->image_size.width && size.height == recipe->image_size.height)
+        return rf_render_finish(sampler->decoder, rf_row_output(row, recipe, RF_IMAGES), error);
+
+    rf_odd_image *odd = rf_row_alloc(row, sizeof *odd + rf_image_bytes(recipe->plan, size), error);
+    if (!odd)
+        return error->status;
+    odd->size = size;
+    RF_TRY(rf_render_finish(sampler->decoder, odd->pixels, error));
+    rf_row_add_odd_image(row, odd);
+    return RF_OK;
+}
+
+/* Notes the entry of each of the recipe's keys. Absent ones are left empty, so of no kind. */
+static void find_entries(rf_sampler *sampler, rf_example *example) {
+    const rf_recipe *recipe = sampler->recipe;
+    memset(sampler->entries, 0, recipe->key_count * sizeof(rf_entry));
+    for (rf_entry entry; rf_example_next(example, &entry);) {
+        for (size_t low = 0, high = recipe->key_count; low < high;) {
+            size_t middle = (low + high) / 2;
+            rf_bytes key = recipe->keys[middle];
+            int order = entry.key.size == key.size  ? memcmp(entry.key.data, key.data, key.size)
+                        : entry.key.size < key.size ? -1
+                                                    : 1;
+            if (order == 0) {
+                sampler->entries[middle] = entry;
+                break;
+            }
+            if (order < 0)
+                high = middle;
+            else
+                low = middle + 1;
+        }
+    }
+}
+
+/* Completes a message about a feature, which so far has only its predicate. */
+static rf_status blame_feature(const rf_sampler *sampler, const rf_example *example, size_t key,
+                               rf_error *error) {
+    if (error->status != RF_BAD_SCHEMA)
+        return error->status;
+    rf_bytes name = sampler->recipe->keys[key];
+    rf_error predicate = *error;
+    rf_fail(error, RF_BAD_SCHEMA, "the feature '%.*s' %s", (int)name.size, (const char *)name.data,
+            predicate.message);
+    rf_example_list_features(example, error);
+    return RF_BAD_SCHEMA;
+}
+
+static rf_status store_columns(rf_sampler *sampler, rf_example *example, rf_row *row,
+                               rf_error *error) {
+    const rf_recipe *recipe = sampler->recipe;
+    for (size_t i = 0; i < recipe->column_count; i++) {
+        const rf_column *column = &recipe->columns[i];
+        void *into = rf_row_output(row, recipe, RF_FIRST_COLUMN + i);
+        rf_values values = rf_entry_values(example, &sampler->entries[column->key]);
+        rf_status status = RF_OK;
+        if (values.kind != RF_NO_KIND)
+            status = rf_store_column(column, example, values, row, into, &sampler->scratch, error);
+        else if (column->default_row)
+            memcpy(into, column->default_row, rf_recipe_row_bytes(recipe, RF_FIRST_COLUMN + i));
+        else
+            status = rf_fail(error, RF_BAD_SCHEMA, "is missing, and has no default");
+        if (status != RF_OK)
+            return blame_feature(sampler, example, column->key, error);
+    }
+    return RF_OK;
+}
+
+static rf_status store_example_labels(rf_sampler *sampler, rf_example *example, rf_row *row,
+                                      rf_error *error) {
+    const rf_labels *labels = &sampler->recipe->labels;
+    rf_values values = rf_entry_values(example, &sampler->entries[labels->key]);
+    if (values.kind == RF_BYTES_LIST || (values.kind == RF_NO_KIND && !labels->any_width)) {
+        rf_fail(error, RF_BAD_SCHEMA, "%s; label_key= names another",
+                values.kind == RF_NO_KIND ? "is missing" : "holds bytes, not a label");
+        return blame_feature(sampler, example, labels->key, error);
+    }
+    void *numbers = rf_arena_alloc(&sampler->scratch, labels->width * sizeof(int64_t));
+    if (!numbers)
+        return rf_arena_failure(&sampler->scratch, error);
+    size_t count = values.kind == RF_INT64_LIST
+                       ? rf_values_to_int64(example, values, numbers, labels->width)
+                       : rf_values_to_float32(example, values, numbers, labels->width);
+    return rf_store_labels(labels, values.kind, numbers, count,
+                           rf_row_output(row, sampler->recipe, RF_LABELS), error);
+}
+
+static rf_status find_image(rf_sampler *sampler, rf_example *example, rf_bytes *image,
+                            rf_error *error) {
+    size_t key = sampler->recipe->image_key;
+    rf_values values = rf_entry_values(example, &sampler->entries[key]);
+    size_t count = values.kind == RF_BYTES_LIST ? rf_values_tally(example, values).count : 0;
+    if (count == 1 && rf_values_next(example, &values, image))
+        return RF_OK;
+    if (values.kind == RF_NO_KIND)
+        rf_fail(error, RF_BAD_SCHEMA, "is missing; image_key= names another");
+    else
+        rf_fail(error, RF_BAD_SCHEMA,
+                "holds %zu %s values, not one encoded image; ExampleLoader reads those",
+                rf_values_tally(example, values).count, rf_kind_name(values.kind));
+    return blame_feature(sampler, example, key, error);
+}
+
+static rf_status store_example(rf_sampler *sampler, rf_bytes payload, rf_row *row, rf_bytes *image,
+                               rf_error *error) {
+    const rf_recipe *recipe = sampler->recipe;
+    rf_example example = rf_example_begin(payload, RF_FEATURES, recipe->max_nesting);
+    find_entries(sampler, &example);
+    rf_status status = recipe->plan ? find_image(sampler, &example, image, error) : RF_OK;
+    if (status == RF_OK && recipe->labels.width)
+        status = store_example_labels(sampler, &example, row, error);
+    if (status == RF_OK)
+        status = store_columns(sampler, &example, row, error);
+    /* A malformed payload is the cause of whatever else went wrong. */
+    RF_TRY(rf_example_verdict(&example, error));
+    return status;
+}
+
+static rf_status store_image_record(const rf_recipe *recipe, rf_bytes payload, rf_row *row,
+                                    rf_bytes *image, rf_error *error) {
+    rf_image_record record;
+    RF_TRY(rf_image_record_parse(payload, &record, error));
+    *image = record.image;
+    if (!recipe->labels.width)
+        return RF_OK;
+    return rf_store_labels(&recipe->labels, RF_FLOAT_LIST, record.labels.data,
+                           record.labels.size / sizeof(float),
+                           rf_row_output(row, recipe, RF_LABELS), error);
+}
+
+rf_status rf_sampler_fill(rf_sampler *sampler, rf_bytes payload, uint64_t key, rf_row *row,
+                          rf_error *error) {
+    const rf_recipe *recipe = sampler->recipe;
+    if (sampler->scratch.used || sampler->scratch.charged)
+        rf_arena_reset(&sampler->scratch);
+    rf_bytes image = payload;
+    if (recipe->content == RF_EXAMPLE)
+        RF_TRY(store_example(sampler, payload, row, &image, error));
+    else if (recipe->content == RF_IMAGE_RECORD)
+        RF_TRY(store_image_record(recipe, payload, row, &image, error));
+    /* Last, so that an odd image is noted only for a row that is good. */
+    return recipe->plan ? store_image(sampler, image, key, row, error) : RF_OK;
+}

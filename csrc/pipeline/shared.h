@@ -1,0 +1,43 @@
+/* The state that a pipeline's consumer and its threads share. */
+#pragma once
+
+#include "pipeline/pipeline.h"
+
+#define RF_NOT_STARVED UINT64_MAX
+
+typedef struct {
+    rf_pipeline *pipeline;
+    pthread_t handle;
+    rf_worker worker;
+    bool holds_memory;
+    uint64_t starved_at; /* The row for which it waits for memory. */
+} rf_thread;
+
+typedef struct {
+    rf_leg leg;
+    uint64_t claimed, done;
+} rf_queued_leg;
+
+/* Legs, rows and batches are numbered from the pipeline's start, and kept in rings. */
+struct rf_pipeline {
+    rf_pipeline_options options;
+    size_t output_count;
+    rf_budget budget;
+    atomic_bool stopping;
+
+    pthread_mutex_t lock;
+    pthread_cond_t for_workers, for_consumer, for_feeder;
+
+    rf_queued_leg legs[RF_MOST_LEGS];
+    uint64_t legs_pushed, legs_claimed, legs_finished;
+    uint64_t rows_pushed, rows_claimed;
+    bool ended;
+
+    rf_batch *batches;
+    uint64_t batches_delivered;
+
+    rf_thread *threads;
+    size_t threads_running, holders, starved;
+};
+
+void *rf_thread_run(void *thread);

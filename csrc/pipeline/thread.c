@@ -1,0 +1,135 @@
+/* A worker thread's loop: claiming rows, and taking turns when memory is short. */
+#include "pipeline/shared.h"
+
+/* Consecutive rows, within one leg and one batch. */
+typedef struct {
+    rf_queued_leg *queued;
+    uint64_t leg_row, pipeline_row;
+    size_t count;
+    rf_row row;
+} row_claim;
+
+static bool try_claim(rf_pipeline *pipeline, row_claim *claim) {
+    const rf_pipeline_options *options = &pipeline->options;
+    uint64_t number = pipeline->rows_claimed / options->batch_size;
+    if (pipeline->starved || pipeline->rows_claimed == pipeline->rows_pushed ||
+        number == pipeline->batches_delivered + options->depth)
+        return false;
+    rf_batch *batch = &pipeline->batches[number % options->depth];
+    for (size_t output = 0; output < pipeline->output_count; output++)
+        if (!batch->outputs[output])
+            return false;
+
+    rf_queued_leg *queued = &pipeline->legs[pipeline->legs_claimed % RF_MOST_LEGS];
+    size_t row = pipeline->rows_claimed % options->batch_size;
+    size_t count = RF_MIN(options->claim_size, options->batch_size - row);
+    count = RF_MIN(count, queued->leg.rows - queued->claimed);
+    *claim =
+        (row_claim){queued, queued->claimed, pipeline->rows_claimed, count, {batch, row, NULL, 0}};
+    pipeline->rows_claimed += count;
+    if ((queued->claimed += count) == queued->leg.rows)
+        pipeline->legs_claimed++;
+    return true;
+}
+
+static void finish_claim(rf_pipeline *pipeline, const row_claim *claim) {
+    rf_batch *batch = claim->row.batch;
+    batch->rows_done += claim->count;
+    claim->queued->done += claim->count;
+    while (pipeline->legs_finished < pipeline->legs_claimed) {
+        rf_queued_leg *oldest = &pipeline->legs[pipeline->legs_finished % RF_MOST_LEGS];
+        if (oldest->done < oldest->leg.rows)
+            break;
+        pipeline->legs_finished++;
+        pthread_cond_broadcast(&pipeline->for_feeder);
+    }
+    if (batch->rows_done == pipeline->options.batch_size ||
+        (pipeline->ended && pipeline->rows_claimed == pipeline->rows_pushed))
+        pthread_cond_broadcast(&pipeline->for_consumer);
+}
+
+static void hold_memory(rf_thread *thread) {
+    thread->pipeline->holders += !thread->holds_memory;
+    thread->holds_memory = true;
+}
+
+static void give_up_memory(rf_thread *thread) {
+    rf_worker_release_memory(&thread->worker);
+    thread->holds_memory = false;
+    thread->pipeline->holders--;
+    pthread_cond_broadcast(&thread->pipeline->for_workers);
+}
+
+static bool is_oldest_starved(const rf_thread *thread) {
+    const rf_pipeline *pipeline = thread->pipeline;
+    for (size_t i = 0; i < pipeline->options.threads; i++)
+        if (pipeline->threads[i].starved_at < thread->starved_at)
+            return false;
+    return true;
+}
+
+/* Returns when no other thread holds memory. None takes any until end_turn. */
+static void await_turn(rf_thread *thread, uint64_t row) {
+    rf_pipeline *pipeline = thread->pipeline;
+    pthread_mutex_lock(&pipeline->lock);
+    pipeline->starved++;
+    thread->starved_at = row;
+    give_up_memory(thread);
+    while (!pipeline->stopping && (pipeline->holders || !is_oldest_starved(thread)))
+        pthread_cond_wait(&pipeline->for_workers, &pipeline->lock);
+    hold_memory(thread);
+    pthread_mutex_unlock(&pipeline->lock);
+}
+
+static void end_turn(rf_thread *thread) {
+    rf_pipeline *pipeline = thread->pipeline;
+    rf_worker_release_memory(&thread->worker);
+    pthread_mutex_lock(&pipeline->lock);
+    pipeline->starved--;
+    thread->starved_at = RF_NOT_STARVED;
+    pthread_cond_broadcast(&pipeline->for_workers);
+    pthread_mutex_unlock(&pipeline->lock);
+}
+
+static void fill_claim(rf_thread *thread, row_claim *claim) {
+    const atomic_bool *stopping = &thread->pipeline->stopping;
+    const rf_leg *leg = &claim->queued->leg;
+    rf_error error;
+    for (size_t i = 0; i < claim->count && !*stopping; i++, claim->row.number++) {
+        rf_status status = rf_worker_fill(&thread->worker, leg, claim->leg_row + i,
+                                          claim->count - 1 - i, &claim->row, &error);
+        if (status == RF_OVER_BUDGET) {
+            await_turn(thread, claim->pipeline_row + i);
+            if (!*stopping)
+                status = rf_worker_fill(&thread->worker, leg, claim->leg_row + i, 0, &claim->row,
+                                        &error);
+            end_turn(thread);
+        }
+        if (status != RF_OK) {
+            rf_row_fail_batch(&claim->row, &error);
+            return;
+        }
+    }
+}
+
+void *rf_thread_run(void *argument) {
+    rf_thread *thread = argument;
+    rf_pipeline *pipeline = thread->pipeline;
+    pthread_mutex_lock(&pipeline->lock);
+    while (!pipeline->stopping) {
+        row_claim claim;
+        if (pipeline->starved && thread->holds_memory) {
+            give_up_memory(thread);
+        } else if (try_claim(pipeline, &claim)) {
+            hold_memory(thread);
+            pthread_mutex_unlock(&pipeline->lock);
+            fill_claim(thread, &claim);
+            pthread_mutex_lock(&pipeline->lock);
+            finish_claim(pipeline, &claim);
+        } else {
+            pthread_cond_wait(&pipeline->for_workers, &pipeline->lock);
+        }
+    }
+    pthread_mutex_unlock(&pipeline->lock);
+    return NULL;
+}
