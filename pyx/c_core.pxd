@@ -5,6 +5,7 @@ cdef extern from "core/status.h" nogil:
     ctypedef enum rf_status:
         RF_OK
         RF_END
+        RF_NOT_YET
         RF_CORRUPT_RECORD
         RF_BAD_IMAGE
         RF_BAD_SCHEMA
@@ -13,6 +14,7 @@ cdef extern from "core/status.h" nogil:
         RF_OS_ERROR
         RF_OVER_BUDGET
         RF_NO_MEMORY
+        RF_CLOSED
 
     ctypedef struct rf_place:
         int64_t file
@@ -34,9 +36,16 @@ cdef extern from "core/bytes.h" nogil:
         size_t size
 
 
+cdef extern from "core/budget.h" nogil:
+    ctypedef struct rf_budget:
+        size_t limit
+
+    void rf_pages_unmap(void *pages, size_t size)
+
+
 cdef extern from "core/arena.h" nogil:
     ctypedef struct rf_arena:
-        pass
+        rf_budget *budget
 
     void rf_arena_reset(rf_arena *arena)
     void rf_arena_release(rf_arena *arena)

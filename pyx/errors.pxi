@@ -17,9 +17,13 @@ cdef dict ERROR_CLASSES = {
 cdef object make_exception(core.rf_status status, int os_errno, const char *message,
                            core.rf_place place, paths):
     reason = message.decode("utf-8", "backslashreplace")
+    if not reason.isprintable():  # It may quote a file, which must not drive the terminal.
+        reason = "".join([c if c.isprintable() else repr(c)[1:-1] for c in reason])
     path = paths[place.file] if place.file >= 0 else None
     if status == core.RF_NO_MEMORY:
         return MemoryError(reason)
+    if status == core.RF_CLOSED:
+        return ValueError(reason)
     if status == core.RF_OS_ERROR:
         return OSError(os_errno, reason or os.strerror(os_errno), path)
     return ERROR_CLASSES[status](
@@ -30,8 +34,12 @@ cdef object make_exception(core.rf_status status, int os_errno, const char *mess
     )
 
 
+cdef object exception_of(const core.rf_error *error, paths):
+    return make_exception(error.status, error.os_errno, error.message, error.place, paths)
+
+
 cdef int check(core.rf_status status, const core.rf_error *error, paths=()) except -1:
     """Raises unless `status` is RF_OK. `paths` names the files that a place can point to."""
     if status != core.RF_OK:
-        raise make_exception(status, error.os_errno, error.message, error.place, paths)
+        raise exception_of(error, paths)
     return 0

@@ -1,11 +1,5 @@
 # Images: decoding and compiled transform plans.
 
-cimport c_image as img
-from libc.stdint cimport uint8_t, uint64_t
-from libc.stdlib cimport calloc, free
-
-import numpy as np
-
 cdef dict STEP_KINDS = {
     "resize": img.RF_STEP_RESIZE,
     "resize_side": img.RF_STEP_RESIZE_SIDE,

@@ -10,3 +10,8 @@ def shared():
     if not folder.is_dir():
         pytest.skip("needs the outside data in ../shared")
     return folder
+
+
+@pytest.fixture(params=["recordio", "tfrecord"])
+def format(request):
+    return request.param

@@ -4,13 +4,11 @@ The core works on 8-bit levels and makes floats last. `ToTensor` and `Normalize`
 geometry, so they move to the end from wherever they stand.
 """
 
-import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from recfeed import transforms
+from recfeed import _checks, transforms
 from recfeed._native import Plan
-from recfeed.transforms import _arguments
 
 MAX_PIXELS = 178_956_970  # Where Pillow refuses, so that whatever it has read is accepted.
 MAX_SCANS = 500  # TurboJPEG's limit. Encoders write about ten.
@@ -50,17 +48,17 @@ def compile_plan(
     max_scans: int,
 ) -> Plan:
     """Checks every argument. `transform` is None, a transform, or a list or tuple of them."""
-    compiler = _Compiler(_arguments.choice("mode", mode, CHANNEL_ORDERS))
+    compiler = _Compiler(_checks.choice("mode", mode, CHANNEL_ORDERS))
     for member in () if transform is None else _flatten(transform):
         compiler.add(member)
     return Plan(
         compiler.steps,
         channel_order=CHANNEL_ORDERS[mode],
-        layout=_arguments.choice("layout", layout, LAYOUTS),
+        layout=_checks.choice("layout", layout, LAYOUTS),
         normalization=compiler.normalization,
-        exif_orientation=_arguments.flag("exif_orientation", exif_orientation),
-        max_pixels=min(_arguments.integer("max_pixels", max_pixels, 1, math.inf), 2**63 - 1),
-        max_scans=min(_arguments.integer("max_scans", max_scans, 1, math.inf), 2**31 - 1),
+        exif_orientation=_checks.flag("exif_orientation", exif_orientation),
+        max_pixels=min(_checks.integer("max_pixels", max_pixels, 1), 2**63 - 1),
+        max_scans=min(_checks.integer("max_scans", max_scans, 1), 2**31 - 1),
     )
 
 

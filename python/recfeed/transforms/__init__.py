@@ -7,6 +7,7 @@ in C. Sizes are (height, width).
 import dataclasses
 from collections.abc import Iterable, Sequence
 
+from recfeed import _checks
 from recfeed.transforms import _arguments
 from recfeed.transforms._arguments import InterpolationMode
 
@@ -62,7 +63,9 @@ class Resize(_Transform):
         if max_size is not None:
             if len(sides) == 2:
                 raise ValueError(f"max_size needs size to be one side, not {size!r}")
-            max_size = _arguments.integer("max_size", max_size, max(sides, default=0) + 1)
+            max_size = _checks.integer(
+                "max_size", max_size, max(sides, default=0) + 1, _arguments.MAX_SIDE
+            )
         elif not sides:
             raise ValueError("Resize needs a size or a max_size")
         self._set(
@@ -112,9 +115,9 @@ class RandomCrop(_Transform):
         self._set(
             size=_arguments.height_and_width(size),
             padding=_arguments.margins(0 if padding is None else padding),
-            pad_if_needed=_arguments.flag("pad_if_needed", pad_if_needed),
+            pad_if_needed=_checks.flag("pad_if_needed", pad_if_needed),
             fill=_arguments.per_channel("fill", fill),
-            padding_mode=_arguments.choice("padding_mode", padding_mode, modes),
+            padding_mode=_checks.choice("padding_mode", padding_mode, modes),
         )
 
 
@@ -158,7 +161,7 @@ class RandomHorizontalFlip(_Transform):
     p: float
 
     def __init__(self, p: float = 0.5) -> None:
-        self._set(p=_arguments.number("p", p, 0, 1))
+        self._set(p=_checks.number("p", p, 0, 1))
 
 
 @dataclasses.dataclass(frozen=True, init=False)
@@ -168,7 +171,7 @@ class RandomVerticalFlip(_Transform):
     p: float
 
     def __init__(self, p: float = 0.5) -> None:
-        self._set(p=_arguments.number("p", p, 0, 1))
+        self._set(p=_checks.number("p", p, 0, 1))
 
 
 @dataclasses.dataclass(frozen=True, init=False)

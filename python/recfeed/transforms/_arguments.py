@@ -6,6 +6,8 @@ import numbers
 from collections.abc import Collection, Iterable
 from typing import Any
 
+from recfeed._checks import choice, flag, integer, number
+
 # Far above any real size, and low enough that the C core can add sides without overflow.
 MAX_SIDE = 1 << 20
 
@@ -42,39 +44,6 @@ def interpolation(value: object, antialias: bool | None) -> InterpolationMode:
     return mode
 
 
-def choice(name: str, value: object, choices: Collection[str]) -> str:
-    if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
-    return value
-
-
-def flag(name: str, value: object) -> bool:
-    if value not in (True, False):
-        raise TypeError(f"{name} must be True or False, not {value!r}")
-    return bool(value)
-
-
-def integer(name: str, value: object, low: int, high: float = MAX_SIDE) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
-        raise TypeError(f"{name} must be an integer, not {value!r}")
-    return int(_within(name, int(value), low, high))
-
-
-def number(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> float:
-    if not isinstance(value, numbers.Real):
-        raise TypeError(f"{name} must be a number, not {value!r}")
-    if not math.isfinite(value):
-        raise ValueError(f"{name} must be finite, not {value!r}")
-    return _within(name, float(value), low, high)
-
-
-def _within(name: str, value: float, low: float, high: float) -> float:
-    if not low <= value <= high:
-        wanted = f"at least {low}" if high == math.inf else f"between {low} and {high}"
-        raise ValueError(f"{name} must be {wanted}, not {value!r}")
-    return value
-
-
 def items(name: str, value: Any, lengths: Collection[int]) -> tuple[object, ...]:
     """The members of a sequence, array or tensor. Anything else counts as one member."""
     if hasattr(value, "tolist"):
@@ -88,7 +57,7 @@ def items(name: str, value: Any, lengths: Collection[int]) -> tuple[object, ...]
 
 def sides(value: object) -> tuple[int, ...]:
     """One side, or a height and a width."""
-    return tuple(integer("size", side, 1) for side in items("size", value, (1, 2)))
+    return tuple(integer("size", side, 1, MAX_SIDE) for side in items("size", value, (1, 2)))
 
 
 def height_and_width(value: object) -> tuple[int, int]:
@@ -98,7 +67,9 @@ def height_and_width(value: object) -> tuple[int, int]:
 
 def margins(value: object) -> tuple[int, ...]:
     """Left, top, right and bottom, from one, two or four values."""
-    given = tuple(integer("padding", side, 0) for side in items("padding", value, (1, 2, 4)))
+    given = tuple(
+        integer("padding", side, 0, MAX_SIDE) for side in items("padding", value, (1, 2, 4))
+    )
     return given * (4 // len(given))
 
 

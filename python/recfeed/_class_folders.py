@@ -1,0 +1,70 @@
+"""A folder with one subfolder of image files for each class."""
+
+import os
+from array import array
+from collections.abc import Iterator
+from itertools import accumulate
+
+import numpy as np
+
+from recfeed import _folders
+from recfeed._errors import FormatError
+from recfeed._native import Source
+
+
+class _PackedPaths:
+    """Paths in one string of bytes, at a fraction of the memory that a list would take."""
+
+    def __init__(self, paths: Iterator[str]) -> None:
+        packed, starts = bytearray(), array("q")
+        for path in paths:
+            starts.append(len(packed))
+            packed += os.fsencode(path) + b"\0"
+        self.packed = bytes(packed)
+        self.starts = np.frombuffer(starts, np.int64)
+
+    def __getitem__(self, position: int) -> str:
+        start = int(self.starts[position])
+        return os.fsdecode(self.packed[start : self.packed.index(0, start)])
+
+
+class ClassFolders:
+    def __init__(self, folders: list[str], max_record_bytes: int) -> None:
+        self.classes = [os.path.basename(folder) for folder in folders]
+        counts = [0] * len(folders)
+
+        def walk() -> Iterator[str]:
+            for label, folder in enumerate(folders):
+                for path in _folders.images_within(os.path.abspath(folder)):
+                    counts[label] += 1
+                    yield path
+
+        paths = _PackedPaths(walk())
+        self.class_ends = np.array(list(accumulate(counts)))
+        self.index_bytes = len(paths.packed) + paths.starts.nbytes
+        self.source = Source.of_files(paths, max_record_bytes, paths.packed, paths.starts)
+
+
+def find(folder: str) -> list[str] | None:
+    """The class folders, or None if `folder` is not laid out that way."""
+    files, subfolders = _folders.entries(folder)
+    if not any(map(_folders.has_images, subfolders)) or _folders.record_families(files):
+        return None
+    if loose := list(filter(_folders.is_image, files)):
+        raise FormatError(
+            f"holds the class folders {_folders.listing(subfolders)}, and images that are in "
+            f"none: {_folders.listing(loose)}",
+            folder,
+        )
+    if any(map(_holds_classes, subfolders)):
+        raise FormatError(
+            f"holds {_folders.listing(subfolders)}, which have class folders of their own; "
+            "name one of them",
+            folder,
+        )
+    return subfolders
+
+
+def _holds_classes(folder: str) -> bool:
+    files, subfolders = _folders.entries(folder)
+    return not any(map(_folders.is_image, files)) and sum(map(_folders.has_images, subfolders)) > 1

@@ -1,0 +1,211 @@
+"""Record files as a sequence of payloads."""
+
+import operator
+import os
+from collections.abc import Callable, Iterator
+from itertools import count
+from typing import Any, Literal, Self, SupportsIndex
+
+import numpy as np
+
+from recfeed import _checks, _paths, _shards, _side_index
+from recfeed._errors import Error
+from recfeed._faults import FaultLog
+from recfeed._index import Indexer, ShardIndex
+from recfeed._locks import ForkSafeLock
+from recfeed._native import Reader, Records
+
+MAX_RECORD_BYTES = 512 << 20  # RecordIO's own limit.
+MAX_NESTING = 100  # Protobuf's own limit.
+
+
+class Dataset:
+    """The records of one or more files, in file order. `recfeed.open` makes one.
+
+    Iteration streams at once. `len` and `[]` first find where the records lie. A stretch of
+    damage takes one position, and asking for that position raises.
+
+    Attributes:
+        format: "recordio" or "tfrecord".
+        compression: None, "gzip" or "zlib". If the shards differ, the first compressed one's.
+        paths: The files, in order.
+    """
+
+    __module__ = "recfeed"
+
+    def __init__(
+        self,
+        source: _paths.Paths,
+        *,
+        on_error: Literal["raise", "skip"] = "raise",
+        max_errors: int | None = None,
+        max_record_bytes: int | str = MAX_RECORD_BYTES,
+        max_nesting: int = MAX_NESTING,
+    ) -> None:
+        self._faults = FaultLog(_checks.choice("on_error", on_error, ("raise", "skip")), max_errors)
+        self._max_record_bytes = _checks.byte_count("max_record_bytes", max_record_bytes)
+        self._max_nesting = _checks.integer("max_nesting", max_nesting, 0, 2**32 - 2)
+        self.paths = tuple(_paths.resolve(source))
+        here = os.getcwd() if not all(map(os.path.isabs, self.paths)) else ""
+        self._absolute_paths = [os.path.join(here, path) for path in self.paths]
+        self._attach()
+
+    def _attach(self) -> None:
+        source = _shards.open_shards(list(self.paths), self._absolute_paths, self._max_record_bytes)
+        shards = range(len(self.paths))
+        by_name = "recordio" if self.paths[0].lower().endswith(".rec") else "tfrecord"
+        self.format: str = next(filter(None, map(source.format, shards)), by_name)
+        self.compression: str | None = next(filter(None, map(source.compression, shards)), None)
+        self._source = source
+        self._lock = ForkSafeLock()
+        self._shard_indexes: list[ShardIndex] | None = None
+        self._keys: dict[int | str, int] | None = None
+        self._idle_readers: list[Reader] = []
+
+    @property
+    def errors(self) -> list[Error]:
+        """The first 1,000 faults that were passed over."""
+        return self._faults.errors
+
+    def __iter__(self) -> Iterator[bytes]:
+        return self._records(self._on_damage())
+
+    def __len__(self) -> int:
+        self._index()
+        return self._source.count
+
+    def __getitem__(self, position: SupportsIndex) -> bytes:
+        wanted, length = operator.index(position), len(self)
+        if not -length <= wanted < length:
+            raise IndexError(f"position {wanted} is out of range for {length} records")
+        try:
+            reader = self._idle_readers.pop()
+        except IndexError:
+            reader = Reader(self._source)
+        try:
+            return reader.read(wanted % length)
+        finally:
+            self._idle_readers.append(reader)
+
+    def by_key(self, key: int | str) -> bytes:
+        """The payload that the RecordIO index lists under `key`.
+
+        Raises:
+            KeyError: There is no such key, or no index that matches the data.
+        """
+        try:
+            position = self._positions_by_key()[_side_index.canonical_key(key)]
+        except KeyError:
+            if any(index.side_file for index in self._index()) and self.format == "recordio":
+                raise
+            raise KeyError(
+                f"{key!r}: keys come from a RecordIO .idx file, and {self.paths[0]} has none "
+                "that matches; use [] to read by position"
+            ) from None
+        return self[position]
+
+    def close(self) -> None:
+        """Closes the files. Any later use raises ValueError."""
+        self._source.close()
+        self._idle_readers.clear()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        more = f" and {len(self.paths) - 1} more" if len(self.paths) > 1 else ""
+        kind = " ".join(filter(None, [self.compression, self.format]))
+        return f"<recfeed.Dataset: {kind}, {self.paths[0]!r}{more}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The index goes along, so that worker processes need not each build it."""
+        self._require_open()
+        local = ("_source", "_lock", "_idle_readers", "_keys")
+        state = {name: value for name, value in vars(self).items() if name not in local}
+        return state | {"_stamps": self._stamps()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        stamps, indexes = state.pop("_stamps"), state.pop("_shard_indexes")
+        vars(self).update(state)
+        self._attach()
+        if indexes is not None and stamps == self._stamps():
+            self._adopt(indexes)
+
+    def _stamps(self) -> list[tuple[int, int]]:
+        shards = range(len(self.paths))
+        return [(self._source.size(shard), self._source.modified(shard)) for shard in shards]
+
+    def _require_open(self) -> None:
+        if self._source.closed:
+            raise ValueError("the dataset is closed")
+
+    def _records(self, on_damage: Callable[[Error], object] | None) -> Records:
+        self._require_open()
+        return Records(self._source, on_damage)
+
+    def _on_damage(self) -> Callable[[Error], None] | None:
+        """What one pass does with a fault, unless it raises it."""
+        faults, earlier = self._faults, count()
+        if faults.policy == "raise":
+            return None
+        return lambda error: faults.pass_over(error, next(earlier))
+
+    def _index(self) -> list[ShardIndex]:
+        self._require_open()
+        if self._shard_indexes is None:
+            with self._lock:
+                if self._shard_indexes is None:
+                    self._adopt(Indexer(self._source, self._absolute_paths).run())
+        assert self._shard_indexes is not None
+        return self._shard_indexes
+
+    def _adopt(self, indexes: list[ShardIndex]) -> None:
+        self._source.set_index([index.starts for index in indexes])
+        self._shard_indexes = indexes
+
+    def _positions_by_key(self) -> dict[int | str, int]:
+        if self._keys is None:
+            keys: dict[int | str, int] = {}
+            first = 0
+            for starts, side_file in self._index():
+                if side_file and self.format == "recordio":
+                    offsets = _side_index.read_keys(side_file)
+                    found = np.searchsorted(starts, np.fromiter(offsets.values(), np.uint64))
+                    keys.update(zip(offsets, (first + found).tolist(), strict=True))
+                first += len(starts) - 1
+            self._keys = keys
+        return self._keys
+
+
+def open(
+    source: _paths.Paths,
+    *,
+    on_error: Literal["raise", "skip"] = "raise",
+    max_errors: int | None = None,
+    max_record_bytes: int | str = MAX_RECORD_BYTES,
+    max_nesting: int = MAX_NESTING,
+) -> Dataset:
+    """Opens RecordIO or TFRecord files. Format and compression are told by content.
+
+    Args:
+        source: A file, a folder of shards, a glob, "name@100", or a list of these.
+        on_error: What iteration does with a damaged record: "raise", after which the same
+            iterator goes on, or "skip", which lists it in `errors`.
+        max_errors: With "skip", raise at faults past this many in one pass.
+        max_record_bytes: The largest payload to accept.
+        max_nesting: The deepest protobuf nesting to accept.
+
+    Raises:
+        FileNotFoundError: A file, or a shard of a numbered set, is missing.
+        FormatError: A file holds no records, or a folder does not hold exactly one dataset.
+    """
+    return Dataset(
+        source,
+        on_error=on_error,
+        max_errors=max_errors,
+        max_record_bytes=max_record_bytes,
+        max_nesting=max_nesting,
+    )

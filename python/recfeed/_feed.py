@@ -1,0 +1,84 @@
+"""The records that a loader draws on, and the schedule that suits their source."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+
+from numpy.typing import ArrayLike
+
+from recfeed import _order, _windows
+from recfeed._class_folders import ClassFolders
+from recfeed._dataset import Dataset
+from recfeed._errors import CorruptRecordError, LimitError
+from recfeed._native import Reader
+from recfeed._order import Positions, Schedule
+
+_MOST_PROBED = 1000
+
+Place = tuple[str | None, int, int | None]
+
+
+class Feed:
+    def __init__(
+        self, data: Dataset | ClassFolders, indices: ArrayLike | None, owned: bool
+    ) -> None:
+        self.data = data
+        self.source = data._source if isinstance(data, Dataset) else data.source
+        self.compressed = isinstance(data, Dataset) and data.compression is not None
+        self._owned = owned
+        self._subset = None if indices is None else _order.check_indices(indices, self._count())
+        self.typical_record = max(
+            (len(payload) for payload, _ in islice(self.probe(), 4)), default=0
+        )
+
+    def _count(self) -> int:
+        return len(self.data) if isinstance(self.data, Dataset) else self.source.count
+
+    @property
+    def members(self) -> Positions:
+        return range(self._count()) if self._subset is None else self._subset
+
+    @property
+    def index_bytes(self) -> int:
+        own = getattr(self._subset, "nbytes", 0)
+        if isinstance(self.data, ClassFolders):
+            return own + self.data.index_bytes
+        # A lane over chosen records holds them again, sorted, with their sizes.
+        own *= 3 if self.compressed else 1
+        return own + sum(index.starts.nbytes for index in self.data._shard_indexes or ())
+
+    def probe(self) -> Iterator[tuple[bytes, Place]]:
+        """The first sound records, from which a loader learns what to expect."""
+        if isinstance(self.data, Dataset) and self._subset is None:
+            records = self.data._records(on_damage=lambda error: None)
+            for payload in islice(records, _MOST_PROBED):
+                yield payload, records.place
+            return
+        reader = Reader(self.source)
+        for position in sorted(map(int, self.members[:_MOST_PROBED])):
+            with suppress(CorruptRecordError, LimitError):
+                yield reader.read(position), reader.place
+
+    def schedule(
+        self, *, shuffle: bool, multiple: int, shuffle_window: int, replace: bool
+    ) -> Schedule:
+        """The epoch is trimmed to a `multiple` of rows, where its length is known."""
+        if self.compressed and not (shuffle or replace) and self._subset is None:
+            return _windows.Streamed(self.source, self.typical_record)
+        members = self.members
+        rows = len(members) // multiple * multiple
+        if not (self.compressed and isinstance(self.data, Dataset)):
+            return _order.Direct(members, shuffle, rows)
+        return _windows.Counted(
+            self.source,
+            [index.starts for index in self.data._index()],
+            members,
+            shuffle=shuffle,
+            rows=rows,
+            shuffle_window=shuffle_window,
+            replace=replace,
+        )
+
+    def close(self) -> None:
+        if self._owned:
+            self.source.close()

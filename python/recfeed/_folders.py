@@ -1,0 +1,96 @@
+"""What a folder holds: one family of record files, or class folders of images."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+
+from recfeed import _shard_names, _shards
+from recfeed._errors import FormatError
+
+# Kinds that cannot be decoded are listed too, so that they are reported and not left out.
+_IMAGE_SUFFIXES = (
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp"),
+    *(".avif", ".bmp", ".gif", ".heic", ".pgm", ".ppm", ".tif", ".tiff"),
+)
+_SIDE_SUFFIXES = (
+    *(".idx", ".index", ".tfindex", ".lst", ".json", ".txt", ".md", ".csv", ".tsv", ".pbtxt"),
+    *(".yaml", ".yml", ".md5", ".sha256", ".crc"),
+)
+_RECORD_SUFFIXES = (".rec", ".recordio", ".record", ".tfrec", ".tfrecord", ".tfrecords")
+
+
+def is_side_file(path: str) -> bool:
+    return path.lower().endswith(_SIDE_SUFFIXES)
+
+
+def is_image(path: str) -> bool:
+    return path.lower().endswith(_IMAGE_SUFFIXES)
+
+
+def listing(paths: Sequence[str], most: int = 12) -> str:
+    names = ", ".join(repr(os.path.basename(path)) for path in paths[:most])
+    return names + (f" and {len(paths) - most} more" if len(paths) > most else "")
+
+
+def entries(folder: str) -> tuple[list[str], list[str]]:
+    """The files and the subfolders, in bytewise order. Hidden ones are left out."""
+    with os.scandir(folder) as scan:
+        found = [entry for entry in scan if not entry.name.startswith((".", "__MACOSX"))]
+    found.sort(key=lambda entry: os.fsencode(entry.name))
+    files = [entry.path for entry in found if not entry.is_dir()]
+    return files, [entry.path for entry in found if entry.is_dir()]
+
+
+def images_within(folder: str, ancestors: tuple[str, ...] = ()) -> Iterator[str]:
+    real = os.path.realpath(folder)
+    if real in ancestors:  # A link that leads round in a circle.
+        return
+    files, subfolders = entries(folder)
+    yield from filter(is_image, files)
+    for subfolder in subfolders:
+        yield from images_within(subfolder, (*ancestors, real))
+
+
+def has_images(folder: str) -> bool:
+    return any(images_within(folder))
+
+
+def record_families(files: list[str]) -> list[list[str]]:
+    candidates = [path for path in files if not (is_side_file(path) or is_image(path))]
+    return [family for family in _shard_names.families(candidates) if _holds_records(family)]
+
+
+def _holds_records(family: list[str]) -> bool:
+    """A telling name is enough, so that a damaged file gets its own error and is not left out."""
+    name = family[0].lower().removesuffix(".gz")
+    return (
+        name.endswith(_RECORD_SUFFIXES)
+        or _shard_names.is_numbered_shard(name)
+        or any(map(_shards.starts_with_record, family[:3]))
+    )
+
+
+def record_files(folder: str) -> list[str]:
+    files, subfolders = entries(folder)
+    families = record_families(files)
+    classes = [subfolder for subfolder in subfolders if has_images(subfolder)]
+    if len(families) == 1 and not classes:
+        _shard_names.require_complete(families[0])
+        return families[0]
+    if families:
+        names = [_name(family) for family in families] + classes
+        raise FormatError(f"holds more than one dataset: {listing(names)}; name one", folder)
+    if classes:
+        raise FormatError("holds folders of images, which only ImageLoader reads", folder)
+    if any(map(is_image, files)):
+        raise FormatError("holds loose images; put them in a folder for each class", folder)
+    content = f", only {listing(subfolders + files)}" if subfolders or files else ""
+    raise FormatError(f"holds no record files{content}", folder)
+
+
+def _name(family: list[str]) -> str:
+    return (
+        family[0]
+        if len(family) == 1
+        else re.sub(r"\d+(?=-of-\d+\D*$|\D*$)", "*", family[0], count=1)
+    )

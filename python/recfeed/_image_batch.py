@@ -1,0 +1,119 @@
+"""A batch of images, and how one is put together from a pipeline's buffers."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recfeed._errors import SchemaError
+from recfeed._loader import Rows
+from recfeed._native import Plan
+from recfeed._recipe import IMAGES, LABELS
+from recfeed._run import RawBatch
+
+
+@dataclass(eq=False, repr=False, slots=True)
+class ImageBatch:
+    """Unpacks as `images, labels`. The arrays are yours: nothing writes to them again.
+
+    Attributes:
+        images: (N, C, H, W) or (N, H, W, C).
+        labels: (N,), or (N, k) for k values a record. None if the data has no labels.
+        indices: Each row's position in the dataset.
+        valid: False for a row that stands in for a bad sample under `on_error="mask"`.
+    """
+
+    __module__ = "recfeed"
+
+    images: NDArray[Any]
+    labels: NDArray[Any] | None
+    indices: NDArray[np.int64]
+    valid: NDArray[np.bool_]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.images, self.labels))
+
+    def __len__(self) -> int:
+        return 2
+
+    def __getitem__(self, item: int) -> Any:
+        return (self.images, self.labels)[item]
+
+    def __repr__(self) -> str:
+        labels = None if self.labels is None else f"{self.labels.dtype} {self.labels.shape}"
+        return f"<ImageBatch: images {self.images.dtype} {self.images.shape}, labels {labels}>"
+
+
+@dataclass(frozen=True)
+class Labelling:
+    dtype: np.dtype[Any]
+    width: int
+    fill: float
+    class_ends: NDArray[np.int64] | None  # for class folders, where a position gives the label
+
+    def labels(self, raw: RawBatch, rows: Rows) -> NDArray[Any] | None:
+        if self.class_ends is not None:
+            labels = np.searchsorted(self.class_ends, rows.indices, "right")
+        elif self.width:
+            stored = np.frombuffer(raw.outputs[LABELS], "f8" if self.dtype.kind == "f" else "i8")
+            labels = keep(stored if self.width == 1 else stored.reshape(-1, self.width), rows)
+        else:
+            return None
+        labels = labels.astype(self.dtype, copy=False)
+        if not rows.valid.all():
+            labels[~rows.valid] = self.fill
+        return labels
+
+
+@dataclass(frozen=True)
+class ImageAssembler:
+    plan: Plan
+    size: tuple[int, int]
+    labelling: Labelling
+
+    def __call__(self, raw: RawBatch, rows: Rows) -> ImageBatch:
+        images = self._odd_images(raw, rows) if raw.odd_images else self._images(raw)
+        labels = self.labelling.labels(raw, rows)
+        return ImageBatch(keep(images, rows), labels, rows.indices, rows.valid)
+
+    def _shape(self, size: tuple[int, int]) -> tuple[int, ...]:
+        channels = self.plan.channels
+        return (channels, *size) if self.plan.layout == "NCHW" else (*size, channels)
+
+    def _images(self, raw: RawBatch) -> NDArray[Any]:
+        pixels = np.frombuffer(raw.outputs[IMAGES], self.plan.dtype)
+        return pixels.reshape(raw.rows, *self._shape(self.size))
+
+    def _odd_images(self, raw: RawBatch, rows: Rows) -> NDArray[Any]:
+        """A batch may differ in size from the first record, so long as it agrees with itself."""
+        blank = {row for row, replaced, _ in raw.faults if not replaced}
+        good = [row for row in range(raw.rows) if row not in blank]
+        sizes = [raw.odd_images[row][0] if row in raw.odd_images else self.size for row in good]
+        for size, position in zip(sizes, rows.indices[rows.valid].tolist(), strict=False):
+            if size != sizes[0]:
+                raise SchemaError(
+                    f"this image is {size[1]}x{size[0]}, and another in its batch is "
+                    f"{sizes[0][1]}x{sizes[0][0]}; give them one size with a transform such as "
+                    "[T.Resize(256), T.CenterCrop(224)]",
+                    record=position,
+                )
+        images = np.zeros((raw.rows, *self._shape(sizes[0])), self.plan.dtype)
+        for row, (_, pixels) in raw.odd_images.items():
+            images[row] = np.frombuffer(pixels, images.dtype).reshape(images.shape[1:])
+        return images
+
+
+def keep(values: NDArray[Any], rows: Rows) -> NDArray[Any]:
+    """Closes up the rows that are kept in place, since a copy would not be within the limit."""
+    if rows.kept is None:
+        return values
+    sources = np.flatnonzero(rows.kept)
+    if values[0:1].nbytes < 4096:
+        values[: len(sources)] = values[sources]
+    else:
+        for target, source in enumerate(sources.tolist()):
+            if target != source:
+                values[target] = values[source]
+    return values[: len(sources)]

@@ -1,0 +1,191 @@
+"""Batches of decoded and transformed images."""
+
+import os
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from recfeed import _checks, _class_folders, _image_content, _paths, _recipe
+from recfeed._class_folders import ClassFolders
+from recfeed._dataset import MAX_NESTING, MAX_RECORD_BYTES, Dataset
+from recfeed._errors import Error
+from recfeed._feed import Feed
+from recfeed._image_batch import ImageAssembler, ImageBatch, Labelling
+from recfeed._loader import SHUFFLE_WINDOW, Loader, Policy, Product, Settings
+from recfeed._native import Plan, Recipe, measure_image
+from recfeed._plan import MAX_PIXELS, MAX_SCANS, compile_plan
+
+
+class ImageLoader(Loader[ImageBatch]):
+    """Reads, decodes and transforms images on native threads. Each iteration is one epoch.
+
+    Order and random draws depend only on `seed`, the epoch and the place in it.
+
+    Args:
+        source: Whatever `recfeed.open` takes, a dataset, or a folder of class folders.
+        batch_size: Rows in a batch.
+        transform: One of `recfeed.transforms`, or a list of them. With none, images keep their
+            size, which must then be the same throughout a batch.
+        shuffle: Use a new order in each epoch.
+        seed: Chooses the orders and the random draws.
+        drop_last: Leave out a last batch that is short.
+        layout: "NCHW" or "NHWC".
+        mode: The channels: "rgb", "bgr", "gray" or "rgba".
+        indices: The positions to use. Repeats are allowed.
+        threads: By default, the usable CPUs over LOCAL_WORLD_SIZE.
+        memory_limit: Bytes, or a size such as "512MiB", for all that the loader holds. By default,
+            an eighth of the memory over LOCAL_WORLD_SIZE.
+        shuffle_window: The bytes of records that are shuffled together in compressed data.
+        on_error: What a bad sample does. "raise" loses its batch, "skip" drops its row, "mask"
+            leaves a row of zeros that is not `valid`, and "replace" puts in another record.
+        max_errors: Raise at bad samples past this many in an epoch.
+        image_key: The feature that holds the image, if it is not a usual one.
+        label_key: The feature that holds the label, if it is not a usual one.
+        label_dtype: The labels' type.
+        label_width: Cut or pad every record's label values to this many.
+        fill_label: The label of a row that is not `valid`, and the padding of short labels.
+        exif_orientation: Turn pictures upright, as their EXIF data says.
+        max_pixels: The largest width times height to accept.
+        max_scans: The most scans to accept in a progressive JPEG.
+        max_record_bytes: The largest record to accept. A dataset keeps its own.
+        max_nesting: The deepest protobuf nesting to accept. A dataset keeps its own.
+
+    Attributes:
+        classes: The class folders' names, by label. None for record files.
+
+    Raises:
+        LimitError: `memory_limit` cannot hold one batch.
+    """
+
+    __module__ = "recfeed"
+
+    def __init__(
+        self,
+        source: _paths.Paths | Dataset,
+        batch_size: int,
+        transform: object = None,
+        *,
+        shuffle: bool = False,
+        seed: int = 0,
+        drop_last: bool = False,
+        layout: str = "NCHW",
+        mode: str = "rgb",
+        indices: ArrayLike | None = None,
+        threads: int | None = None,
+        memory_limit: int | str | None = None,
+        shuffle_window: int | str = SHUFFLE_WINDOW,
+        on_error: Policy = "raise",
+        max_errors: int | None = None,
+        image_key: str | None = None,
+        label_key: str | None = None,
+        label_dtype: DTypeLike = "int64",
+        label_width: int | None = None,
+        fill_label: float = -100,
+        exif_orientation: bool = False,
+        max_pixels: int = MAX_PIXELS,
+        max_scans: int = MAX_SCANS,
+        max_record_bytes: int | str = MAX_RECORD_BYTES,
+        max_nesting: int = MAX_NESTING,
+    ) -> None:
+        settings = Settings(
+            batch_size=batch_size,
+            shuffle=shuffle,
+            seed=seed,
+            drop_last=drop_last,
+            threads=threads,
+            memory_limit=memory_limit,
+            shuffle_window=shuffle_window,
+            on_error=on_error,
+            max_errors=max_errors,
+        )
+        self._compile = partial(
+            compile_plan,
+            mode=mode,
+            layout=layout,
+            exif_orientation=exif_orientation,
+            max_pixels=max_pixels,
+            max_scans=max_scans,
+        )
+        plan = self._compile(transform)
+        self._transform = transform
+        self._any_width = label_width is not None
+        if label_width is not None:
+            label_width = _checks.integer("label_width", label_width, 1)
+        dtype = _label_dtype(label_dtype, fill_label, on_error == "mask" or self._any_width)
+
+        data = _open(source, max_record_bytes, max_nesting)
+        self._feed = feed = Feed(data, indices, owned=data is not source)
+        self._content = content = _image_content.inspect(feed, image_key, label_key)
+        self.classes = data.classes if isinstance(data, ClassFolders) else None
+        if self.classes and len(self.classes) - 1 > _recipe.integer_range(dtype)[1]:
+            raise ValueError(f"label_dtype={dtype.name!r} cannot hold {len(self.classes)} classes")
+        self._labelling = Labelling(
+            dtype,
+            content.label_width and (label_width or content.label_width),
+            fill_label,
+            data.class_ends if isinstance(data, ClassFolders) else None,
+        )
+        super().__init__(feed, settings, self._make_product(plan))
+
+    @property
+    def transform(self) -> object:
+        """A new one holds from the next batch. One that is refused changes nothing."""
+        return self._transform
+
+    @transform.setter
+    def transform(self, transform: object) -> None:
+        self._require_open()
+        self._set_product(self._make_product(self._compile(transform)))
+        self._transform = transform
+
+    def _make_product(self, plan: Plan) -> Product[ImageBatch]:
+        content, labelling, data = self._content, self._labelling, self._feed.data
+        size = plan.fixed_size or self._first_size(plan)
+        labels = _recipe.Labels(
+            _recipe.encode_key(content.label_key),
+            labelling.width,
+            self._any_width,
+            labelling.dtype.kind == "f",
+            *_recipe.integer_range(labelling.dtype),
+            labelling.fill,
+        )
+        recipe = Recipe(
+            content.kind,
+            image=_recipe.Image(_recipe.encode_key(content.image_key), plan, size),
+            labels=labels if labels.width else None,
+            columns=[],
+            max_nesting=data._max_nesting if isinstance(data, Dataset) else 0,
+        )
+        return Product(recipe, 0, ImageAssembler(plan, size, labelling))
+
+    def _first_size(self, plan: Plan) -> tuple[int, int]:
+        for encoded in _image_content.encoded_images(self._feed, self._content):
+            with suppress(Error):
+                return measure_image(plan, encoded)
+        return 1, 1
+
+
+def _open(
+    source: _paths.Paths | Dataset, max_record_bytes: int | str, max_nesting: int
+) -> Dataset | ClassFolders:
+    if isinstance(source, Dataset):
+        return source
+    is_folder = isinstance(source, str | bytes | os.PathLike) and os.path.isdir(source)
+    if is_folder and (folders := _class_folders.find(os.fsdecode(source))):  # type: ignore[arg-type]
+        return ClassFolders(folders, _checks.byte_count("max_record_bytes", max_record_bytes))
+    return Dataset(source, max_record_bytes=max_record_bytes, max_nesting=max_nesting)
+
+
+def _label_dtype(name: DTypeLike, fill_label: float, filled: bool) -> "np.dtype[np.generic]":
+    dtype = np.dtype(name)
+    if dtype.kind not in "biuf":
+        raise ValueError(f"label_dtype must be a type of number, not {name!r}")
+    if not isinstance(fill_label, int | float | np.number):
+        raise TypeError(f"fill_label must be a number, not {fill_label!r}")
+    least, most = _recipe.integer_range(dtype)
+    fits = max(least, -(2**53)) <= fill_label <= min(most, 2**53) and fill_label % 1 == 0
+    if filled and dtype.kind != "f" and not fits:
+        raise ValueError(f"fill_label={fill_label!r} does not fit label_dtype={dtype.name!r}")
+    return dtype

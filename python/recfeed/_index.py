@@ -1,0 +1,123 @@
+"""Finds where each record of a shard starts: from an index file that proves right, or by a scan."""
+
+from array import array
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recfeed import _machine, _side_index
+from recfeed._faults import logger
+from recfeed._native import Records, Source
+
+Starts = NDArray[np.uint64]
+
+# Up to this size, a dataset's index files are checked record by record. Beyond it that would cost
+# what the index is there to save, so they are sampled, and each record is checked when it is read.
+_CHECKED_IN_FULL = 256 << 20
+_SAMPLES = 1024
+_SCAN_STEP = 1 << 15
+_MOST_THREADS = 8
+
+
+class ShardIndex(NamedTuple):
+    starts: Starts  # and then where the last record ends
+    side_file: str | None = None  # the index file that it came from
+
+
+class _Abandoned(Exception):
+    """Another shard has failed, or the user has pressed Ctrl-C."""
+
+
+class Indexer:
+    def __init__(self, source: Source, absolute_paths: list[str]) -> None:
+        self._source = source
+        self._paths = absolute_paths
+        self._sampled = sum(map(source.size, range(len(absolute_paths)))) > _CHECKED_IN_FULL
+        self._abandoned = Event()
+
+    def run(self) -> list[ShardIndex]:
+        shards = range(len(self._paths))
+        threads = min(len(shards), _machine.default_threads(), _MOST_THREADS)
+        if threads == 1:
+            return list(map(self._index, shards))
+        with ThreadPoolExecutor(threads) as pool:
+            try:
+                return list(pool.map(self._index, shards))
+            finally:
+                self._abandoned.set()
+
+    def _index(self, shard: int) -> ShardIndex:
+        format = self._source.format(shard)
+        if format is None:
+            return ShardIndex(np.zeros(1, np.uint64))
+        complaint = None
+        # An index says nothing that helps to read a compressed file, except its keys.
+        wanted = format == "recordio" or not self._source.compression(shard)
+        for path in _side_index.candidates(self._paths[shard], format) if wanted else ():
+            try:
+                listed = _side_index.read_starts(path, format)
+            except (OSError, ValueError) as error:
+                complaint = f"{path} cannot be read as an index ({error!r})"
+                continue
+            count = len(listed)
+            if count and (end := self._sample(shard, listed) or self._confirm(shard, listed)):
+                listed.resize(count + 1, refcheck=False)
+                listed[count] = end
+                return ShardIndex(listed, path)
+            complaint = f"{path} does not match it: its {count} records are not those in the file"
+            del listed
+        starts = self._scan(shard)
+        if complaint:
+            logger.warning(
+                "%s: the index %s. It is ignored, and a scan found %d records. Either the index is "
+                "stale or the data is incomplete.",
+                self._source.paths[shard],
+                complaint,
+                len(starts) - 1,
+            )
+        return ShardIndex(starts)
+
+    def _steps(self, records: Records) -> Iterator[tuple[Starts, NDArray[np.bool_]]]:
+        """Some records' starts followed by the last one's end, and which of them are damage."""
+        starts = np.empty(_SCAN_STEP + 1, np.uint64)
+        damaged = np.empty(_SCAN_STEP, np.uint8)
+        while count := records.scan(starts, damaged):
+            if self._abandoned.is_set():
+                raise _Abandoned
+            starts[count] = records.offset
+            yield starts[: count + 1], damaged[:count].view(np.bool_)
+
+    def _scan(self, shard: int) -> Starts:
+        records = Records(self._source, shard=shard, only=True)
+        found = array("Q")  # It grows in place, so memory never holds two copies.
+        for starts, _ in self._steps(records):
+            found.frombytes(starts[:-1].tobytes())
+        found.append(records.offset)
+        return np.frombuffer(found, np.uint64)
+
+    def _confirm(self, shard: int, listed: Starts) -> int | None:
+        """Where the records end, if the index lists them all, and more only within damage."""
+        records = Records(self._source, shard=shard, only=True)
+        for starts, damaged in self._steps(records):
+            places = np.searchsorted(listed, starts)
+            if places[-2] == len(listed) or (listed[places[:-1]] != starts[:-1]).any():
+                return None
+            if ((np.diff(places) != 1) & ~damaged).any():
+                return None
+        return records.offset if int(listed[-1]) < records.offset else None
+
+    def _sample(self, shard: int, listed: Starts) -> int | None:
+        """The file's size, if records spread over the index begin and end as it says."""
+        size = self._source.size(shard)
+        if not self._sampled or self._source.compression(shard) or listed[0] or listed[-1] >= size:
+            return None
+        samples = max(_SAMPLES // len(self._paths), 8)
+        for i in set(np.linspace(0, len(listed) - 1, samples).round().astype(int).tolist()):
+            end = int(listed[i + 1]) if i + 1 < len(listed) else size
+            if self._source.record_end(shard, int(listed[i])) != end:
+                return None
+        return size

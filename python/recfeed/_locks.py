@@ -1,0 +1,18 @@
+"""A lock that a child of fork does not inherit held."""
+
+import os
+import threading
+
+
+class ForkSafeLock:
+    def __init__(self) -> None:
+        self._locks: dict[int, threading.RLock] = {}
+
+    def _own(self) -> "threading.RLock":
+        return self._locks.setdefault(os.getpid(), threading.RLock())
+
+    def __enter__(self) -> None:
+        self._own().acquire()
+
+    def __exit__(self, *exception: object) -> None:
+        self._own().release()

@@ -1,0 +1,52 @@
+"""This process's share of the machine's CPUs and memory."""
+
+import math
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+_OWN_CGROUPS = Path("/proc/self/cgroup")
+_CGROUP_ROOT = Path("/sys/fs/cgroup")
+
+
+def default_threads() -> int:
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    quotas = [
+        *_cgroup_values("", "cpu.max"),
+        *_cgroup_values("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us"),
+    ]
+    cpus = min([cpus, *(math.ceil(quota / period) for quota, period in quotas)])
+    return max(cpus // _local_ranks(), 1)
+
+
+def default_memory_limit() -> int:
+    physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    limits = [
+        *_cgroup_values("", "memory.max"),
+        *_cgroup_values("", "memory.high"),
+        *_cgroup_values("memory", "memory.limit_in_bytes"),
+    ]
+    return min([physical, *(limit for (limit,) in limits)]) // 8 // _local_ranks()
+
+
+def _local_ranks() -> int:
+    return max(int(os.environ.get("LOCAL_WORLD_SIZE") or 1), 1)
+
+
+def _cgroup_values(controller: str, *names: str) -> Iterator[list[int]]:
+    """The limits that these files set, in our cgroup and those above it.
+
+    `controller` is empty for cgroup v2. A file that sets no limit holds "max" or -1.
+    """
+    lines = _OWN_CGROUPS.read_text().splitlines() if _OWN_CGROUPS.exists() else []
+    for _, controllers, path in (line.split(":", 2) for line in lines):
+        if controller not in controllers.split(","):
+            continue
+        own = Path(path.lstrip("/"))
+        for group in (own, *own.parents):
+            with suppress(OSError):
+                folder = _CGROUP_ROOT / controller / group
+                words = [word for name in names for word in (folder / name).read_text().split()]
+                if all(map(str.isdigit, words)):
+                    yield list(map(int, words))

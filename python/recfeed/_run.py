@@ -1,0 +1,94 @@
+"""A pipeline at work on one stretch of an epoch."""
+
+import threading
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from recfeed._errors import Error
+from recfeed._memory import Allotment
+from recfeed._native import Pipeline, Recipe, Source, Stopped
+from recfeed._order import Leg, Schedule, Stretch
+
+
+class RawBatch(NamedTuple):
+    rows: int
+    outputs: list[Any]  # buffers; for a column whose size varies, its items and its offsets
+    faults: list[tuple[int, bool, Error]]  # by row; the flag says that it was replaced
+    odd_images: dict[int, tuple[tuple[int, int], bytes]]  # by row: height and width, and pixels
+    fatal: Exception | None  # If there is one, the rest is empty.
+
+
+class _Feeder(threading.Thread):
+    """Fills windows as the pipeline finishes with them. It takes the GIL once a window."""
+
+    def __init__(self, pipeline: Pipeline, legs: Iterator[Leg], alive: int) -> None:
+        super().__init__(name="recfeed-feeder", daemon=True)
+        self._work = pipeline, legs, alive
+        self.failure: Exception | None = None
+
+    def run(self) -> None:
+        pipeline, legs, alive = self._work
+        del self._work  # The windows are to go when this returns.
+        try:
+            for leg in legs:
+                pipeline.push(leg)
+                pipeline.drain(alive - 1)
+        except Stopped:
+            pass
+        except Exception as error:
+            self.failure = error
+        pipeline.end()
+
+
+class Run:
+    def __init__(
+        self,
+        source: Source,
+        recipe: Recipe,
+        schedule: Schedule,
+        stretch: Stretch,
+        allotment: Allotment,
+        *,
+        batch_size: int,
+        replace: bool,
+    ) -> None:
+        self.allotment = allotment
+        self._batch_size = batch_size
+        self._feeder = None
+        self.pipeline = Pipeline(
+            source,
+            recipe,
+            epoch_key=stretch.epoch_key,
+            replace=replace,
+            batch_size=batch_size,
+            depth=allotment.depth,
+            threads=allotment.threads,
+            claim_size=allotment.claim_size,
+            budget=allotment.budget,
+        )
+        legs = schedule.legs(stretch, allotment.legs_alive, allotment.leg_bytes)
+        if allotment.legs_alive:
+            feeder = _Feeder(self.pipeline, legs, allotment.legs_alive)
+            feeder.start()
+            self._feeder = feeder
+        else:
+            for leg in legs:
+                self.pipeline.push(leg)
+            self.pipeline.end()
+
+    def take(self) -> RawBatch | None:
+        """Raises Stopped once closed, and whatever kept the feeder from going on."""
+        fields = self.pipeline.take()
+        if self._feeder and self._feeder.failure and (not fields or fields[0] < self._batch_size):
+            raise self._feeder.failure
+        return RawBatch(*fields) if fields else None
+
+    def close(self) -> None:
+        self.pipeline.close()
+        if self._feeder and self._feeder is not threading.current_thread():
+            self._feeder.join()
+
+    def __del__(self) -> None:
+        # Batches that the user keeps, and the feeder, would keep the threads alive.
+        if hasattr(self, "pipeline"):
+            self.pipeline.close()

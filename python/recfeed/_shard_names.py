@@ -1,0 +1,69 @@
+"""The conventions by which the files of one dataset are named."""
+
+import errno
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+
+_OF = re.compile(r"(.*)-(\d+)-of-(\d{1,6})(\D.*)?", re.DOTALL)
+_NUMBERED = re.compile(r"(.*?)(\d+)([^\d/]*)", re.DOTALL)
+
+
+def is_numbered_shard(path: str) -> bool:
+    return _OF.fullmatch(os.path.basename(path)) is not None
+
+
+def whole_set(stem: str, count: int, suffix: str) -> list[str]:
+    return [f"{stem}-{number:05}-of-{count:05}{suffix}" for number in range(count)]
+
+
+def families(paths: Iterable[str]) -> list[list[str]]:
+    """Groups files that differ only in a shard number, keeping their order."""
+    groups: defaultdict[tuple[object, ...], list[str]] = defaultdict(list)
+    numbers = {}
+    for path in paths:
+        if is_numbered_shard(path) and (match := _OF.fullmatch(path)):
+            groups[match[1], match[3], match[4]].append(path)
+        elif match := _NUMBERED.fullmatch(path):
+            groups[match[1], match[3]].append(path)
+            numbers[path] = match[2]
+        else:
+            groups[path,].append(path)
+    found = []
+    for group in groups.values():
+        if group[0] in numbers and not _count_shards([numbers[path] for path in group]):
+            found += [[path] for path in group]
+        else:
+            found.append(group)
+    return found
+
+
+def _count_shards(numbers: list[str]) -> bool:
+    """False for numbers that mean something else, as in cifar10 and cifar100."""
+    return min(map(int, numbers)) <= 1 or any(number.startswith("0") for number in numbers)
+
+
+def _expected(family: list[str]) -> list[str]:
+    match = _OF.fullmatch(family[0])
+    if not match or not is_numbered_shard(family[0]):
+        return family
+    stem, digits, count, suffix = match.groups("")
+    # A few tools count from 1, which shows in a last shard that has the count for its number.
+    names = [f"{stem}-{n:0{len(digits)}}-of-{count}{suffix}" for n in range(int(count) + 1)]
+    return names[1:] if names[-1] in family else names[:-1]
+
+
+def describe_gap(present: list[str], expected: list[str] | None = None) -> str | None:
+    expected = expected or _expected(present)
+    missing = sorted(set(expected).difference(present))
+    if not missing:
+        return None
+    return f"{len(missing)} of {len(expected)} shards missing, first {os.path.basename(missing[0])}"
+
+
+def require_complete(present: list[str], expected: list[str] | None = None) -> None:
+    expected = expected or _expected(present)
+    if gap := describe_gap(present, expected):
+        advice = "; fetch the rest, or name those that you have with a glob" if present else ""
+        raise FileNotFoundError(errno.ENOENT, gap + advice, min(set(expected) - set(present)))

@@ -1,0 +1,48 @@
+"""The index files that other tools leave beside the data.
+
+RecordIO's have a line of "key offset" for each record, and TFRecord's a line of "offset size".
+"""
+
+import os
+import warnings
+
+import numpy as np
+from numpy.typing import NDArray
+
+_SUFFIXES = {"recordio": (".idx",), "tfrecord": (".idx", ".index", ".tfindex")}
+_ENCODING = "utf-8-sig"
+
+
+def candidates(path: str, format: str) -> list[str]:
+    stem, suffix = os.path.splitext(path)
+    # In "train.tfrecord-00003-of-00008", what follows the dot is what tells the shards apart.
+    stems = [path] if not suffix or "-of-" in suffix else [stem, path]
+    names = [stem + ending for stem in stems for ending in _SUFFIXES[format]]
+    return list(filter(os.path.isfile, names))
+
+
+def read_starts(path: str, format: str) -> NDArray[np.uint64]:
+    """The distinct offsets in ascending order, in an array that owns its memory.
+
+    Raises:
+        ValueError: The file is not an index.
+    """
+    column = 1 if format == "recordio" else 0
+    # An open file, because NumPy would take some names for URLs or for compressed files.
+    with open(path, encoding=_ENCODING) as file, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "loadtxt: input contained no data")
+        starts = np.loadtxt(file, np.uint64, comments=None, usecols=column, ndmin=1)
+    if not (starts[1:] > starts[:-1]).all():
+        starts = np.unique(starts)
+    return np.require(starts, requirements="O")
+
+
+def read_keys(path: str) -> dict[int | str, int]:
+    """Maps the keys of a RecordIO index to offsets. Keys that are numbers become integers."""
+    with open(path, encoding=_ENCODING) as file:
+        lines = filter(None, map(str.split, file))
+        return {canonical_key(key): int(offset) for key, offset, *_ in lines}
+
+
+def canonical_key(key: int | str) -> int | str:
+    return int(key) if isinstance(key, str) and key.removeprefix("-").isdecimal() else key

@@ -1,0 +1,175 @@
+"""Schedules for compressed files, which can only be read forwards.
+
+Records are inflated into windows in memory, and shuffled within each. So that a window mixes
+classes even where the files do not, it takes a slice from each of several shards.
+"""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import cycle, pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recfeed._index import Starts
+from recfeed._native import CELL_BYTES, Budget, Reader, Records, Source, Window, permutation
+from recfeed._order import Leg, Positions, Stretch
+
+_MOST_LANES = 8
+_UNSHUFFLED_WINDOW = 4 << 20
+_STREAMED_WINDOW, _STREAMED_RECORDS = 1 << 20, 4096
+_GATHER_STEP = 4 << 20  # Between steps, a feeder can see that it is no longer wanted.
+_READER_BYTES = 768 << 10  # zlib's state, and the buffers on either side of it.
+_ROUNDING = 192 << 10
+
+
+class _Lane(NamedTuple):
+    """Records that are read in one go forwards."""
+
+    positions: Positions
+    ends: Starts  # From any origin: their sizes, added up, after a first entry for none.
+
+    def payload_bytes(self, low: int, high: int) -> int:
+        return int(self.ends[high]) - int(self.ends[low])
+
+    def cost(self, count: int) -> int:
+        return self.payload_bytes(0, count) + CELL_BYTES * count
+
+    def cuts(self, pieces: int) -> list[int]:
+        count = len(self.positions)
+        total, counts = self.cost(count), range(count + 1)
+        return [bisect_left(counts, total * i // pieces, key=self.cost) for i in range(pieces + 1)]
+
+
+_Slices = list[tuple[_Lane, int, int]]
+
+
+class Counted:
+    """For a source whose records have been counted."""
+
+    def __init__(
+        self,
+        source: Source,
+        starts: Sequence[Starts],
+        members: Positions,
+        *,
+        shuffle: bool,
+        rows: int,
+        shuffle_window: int,
+        replace: bool,
+    ) -> None:
+        self._source = source
+        self._shuffle = shuffle
+        self._rows = rows
+        ascending = isinstance(members, range) or bool((members[1:] >= members[:-1]).all())
+        self._as_listed = not (shuffle or ascending)
+        if self._as_listed:
+            self._lanes = [_listed_lane(starts, np.asarray(members))]
+        else:
+            self._lanes = _shard_lanes(starts, members if ascending else np.sort(members))
+        wide = shuffle or replace or self._as_listed
+        self._window = shuffle_window if wide else min(shuffle_window, _UNSHUFFLED_WINDOW)
+        self._largest = CELL_BYTES + max(map(_largest_step, starts))
+        # A window can pass its size by one record in each lane.
+        lanes = min(self._window // (8 * self._largest), _MOST_LANES, len(self._lanes))
+        self._lanes_at_once = max(lanes, 1) if shuffle else 1
+
+    def memory_options(self, spare: int) -> list[tuple[int, int]]:
+        total = sum(lane.cost(len(lane.positions)) for lane in self._lanes)
+        window = min(self._window + self._lanes_at_once * self._largest, total) + _ROUNDING
+        readers = self._lanes_at_once * (_READER_BYTES + 5 * self._largest // 2)
+        return [(alive, alive * window + readers) for alive in (2, 1)]
+
+    def legs(self, stretch: Stretch, alive: int, budget: int) -> Iterator[Leg]:
+        memory = Budget(budget)
+        windows = cycle([Window(memory) for _ in range(alive)])
+        readers = [Reader(self._source, memory) for _ in range(self._lanes_at_once)]
+        end = 0
+        for slices in self._plan(stretch.epoch_key):
+            first, end = end, end + sum(high - low for _, low, high in slices)
+            start, stop = max(stretch.start, first), min(self._rows, end)
+            if start >= stop:
+                continue
+            window = next(windows)
+            window.start(end - first, sum(lane.payload_bytes(*span) for lane, *span in slices))
+            members: Positions = range(end - first)
+            for reader, (lane, low, high) in zip(readers, slices, strict=False):
+                positions = np.asarray(lane.positions[low:high], np.int64)
+                if self._as_listed:
+                    positions, members = np.unique(positions, return_inverse=True)
+                steps = min(lane.payload_bytes(low, high) // _GATHER_STEP + 1, len(positions))
+                for step in np.array_split(positions, steps) if steps else ():
+                    window.gather(reader, step)
+            yield Leg(window, members, self._shuffle, first, start - first, 1, stop - start)
+
+    def _plan(self, epoch_key: int) -> Iterator[_Slices]:
+        lanes = self._lanes
+        if self._shuffle:
+            lanes = [lanes[i] for i in permutation(len(lanes), epoch_key)]
+        groups = -(-len(lanes) // self._lanes_at_once)
+        for group in (lanes[i::groups] for i in range(groups)):
+            pieces = -(-sum(lane.cost(len(lane.positions)) for lane in group) // self._window)
+            pieces = min(pieces, sum(len(lane.positions) for lane in group) * len(group))
+            for spans in zip(*(pairwise(lane.cuts(pieces)) for lane in group), strict=True):
+                yield [(lane, low, high) for lane, (low, high) in zip(group, spans, strict=True)]
+
+
+def _shard_lanes(starts: Sequence[Starts], members: Positions) -> list[_Lane]:
+    lanes = []
+    end = 0
+    for shard in starts:
+        first, end = end, end + len(shard) - 1
+        own = members[bisect_left(members, first) : bisect_left(members, end)]
+        if not len(own):
+            continue
+        if isinstance(own, range):
+            lanes.append(_Lane(own, shard[own.start - first : own.stop - first + 1]))
+        else:
+            lanes.append(_Lane(own, _add_up(shard[own - first + 1] - shard[own - first])))
+    return lanes
+
+
+def _listed_lane(starts: Sequence[Starts], members: NDArray[np.int64]) -> _Lane:
+    return _Lane(members, _add_up(np.concatenate(list(map(np.diff, starts)))[members]))
+
+
+def _add_up(sizes: Starts) -> Starts:
+    return np.concatenate([np.zeros(1, np.uint64), np.cumsum(sizes)])
+
+
+def _largest_step(starts: Starts) -> int:
+    step = 1 << 16  # In pieces, so as not to hold a second array the size of the index.
+    pieces = (starts[i : i + step + 1] for i in range(0, len(starts) - 1, step))
+    return max((int(np.diff(piece).max()) for piece in pieces), default=0)
+
+
+@dataclass(frozen=True)
+class Streamed:
+    """All records in file order, which needs no counting pass."""
+
+    source: Source
+    typical_record: int
+
+    def memory_options(self, spare: int) -> list[tuple[int, int]]:
+        window = _STREAMED_WINDOW + CELL_BYTES * _STREAMED_RECORDS + _ROUNDING + self.typical_record
+        reader = _READER_BYTES + 5 * self.typical_record // 2
+        # Larger records may be to come, so what can be spared is set aside for them.
+        return [(3, max(3 * window + reader, spare // 2)), (1, max(window + reader, spare // 2))]
+
+    def legs(self, stretch: Stretch, alive: int, budget: int) -> Iterator[Leg]:
+        memory = Budget(budget)
+        records = Records(self.source, budget=memory)
+        first, more = 0, True
+        for window in cycle([Window(memory) for _ in range(alive)]):
+            rows = 0
+            while more and rows <= 0:
+                window.start(_STREAMED_RECORDS, _STREAMED_WINDOW)
+                more = window.stream(records)
+                skipped = max(stretch.start - first, 0)
+                rows = len(window) - skipped
+                first += len(window)
+            if rows <= 0:
+                return
+            yield Leg(window, range(len(window)), False, first - len(window), skipped, 1, rows)

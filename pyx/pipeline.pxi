@@ -1,0 +1,247 @@
+# The worker threads of one pass, and the batches that they hand over.
+
+from cpython.buffer cimport PyBuffer_FillInfo
+from cpython.exc cimport PyErr_CheckSignals
+from posix.unistd cimport getpid
+
+# A smaller output is copied, so that keeping it does not hold up the buffer's next batch.
+cdef size_t LARGEST_COPIED = 256 << 10
+cdef int SIGNAL_CHECK_MILLISECONDS = 50
+
+
+class Stopped(Exception):
+    """The pipeline has been closed."""
+
+
+@cython.final
+@cython.no_gc
+cdef class Pipeline:
+    """One thread may take batches while another pushes legs, and any may close it."""
+
+    cdef pipe.rf_pipeline *handle
+    cdef Source source
+    cdef Recipe recipe
+    cdef list legs
+    cdef int process
+    cdef int users  # Calls that need the handle to last, though the pipeline be closed.
+    cdef readonly bint closed
+
+    def __cinit__(self, Source source not None, Recipe recipe not None, *, epoch_key, replace,
+                  batch_size, depth, threads, claim_size, budget):
+        cdef core.rf_error error
+        cdef pipe.rf_pipeline_options options = rf_pipeline_options(
+            rf_task(&source.handle, &recipe.handle, epoch_key, replace),
+            batch_size, depth, threads, claim_size, budget)
+        self.source = source
+        self.recipe = recipe
+        self.legs = []
+        self.process = getpid()
+        check(pipe.rf_pipeline_new(&options, &self.handle, &error), &error)
+
+    def __dealloc__(self):
+        self.shut_down()
+
+    cdef bint is_running(self) noexcept:
+        return self.handle and not self.closed and self.process == getpid()
+
+    cdef int enter(self) except -1:
+        if not self.is_running():
+            raise Stopped
+        self.users += 1
+        return 0
+
+    cdef void leave(self) noexcept:
+        self.users -= 1
+        if self.closed and not self.users:
+            pipe.rf_pipeline_free(self.handle)
+            self.handle = NULL
+            self.legs = None
+
+    cdef void shut_down(self) noexcept:
+        if self.closed or not self.handle:
+            return
+        self.closed = True
+        if self.process != getpid():
+            pipe.rf_pipeline_abandon(self.handle)
+            return
+        self.users += 1
+        with nogil:
+            pipe.rf_pipeline_stop(self.handle)
+        self.leave()
+
+    def close(self):
+        self.shut_down()
+
+    @property
+    def running(self):
+        """False once closed, and in a child of fork, which has none of the threads."""
+        return self.is_running()
+
+    @property
+    def budget_used(self):
+        return pipe.rf_pipeline_budget_used(self.handle) if self.is_running() else 0
+
+    def drain(self, size_t unfinished):
+        """Waits until no more than this many legs are unfinished."""
+        self.enter()
+        with nogil:
+            status = pipe.rf_pipeline_drain(self.handle, unfinished)
+        if status == core.RF_OK:
+            del self.legs[:max(len(self.legs) - <Py_ssize_t>unfinished, 0)]
+        self.leave()
+        if status != core.RF_OK:
+            raise Stopped
+
+    def push(self, leg):
+        """`leg` is a `recfeed._order.Leg`, whose members all exist."""
+        cdef Window window = leg.window
+        cdef const int64_t[::1] members
+        cdef pipe.rf_leg handle = rf_leg(
+            NULL, NULL, 0, len(leg.members), leg.shuffle, leg.first_draw, leg.first_slot,
+            leg.stride, leg.rows)
+        if not handle.rows:
+            return
+        if window is not None:
+            handle.window = &window.handle
+        if isinstance(leg.members, range):
+            handle.first_member = leg.members.start
+        else:
+            members = leg.members
+            handle.members = &members[0]
+        self.enter()
+        try:
+            self.legs.append(leg)
+            if not pipe.rf_pipeline_push(self.handle, &handle):
+                raise RuntimeError("too many legs are unfinished")
+        finally:
+            self.leave()
+
+    def end(self):
+        if self.is_running():
+            pipe.rf_pipeline_end(self.handle)
+
+    def take(self):
+        """The next batch as the fields of a `recfeed._run.RawBatch`, or None after the last."""
+        cdef pipe.rf_batch *batch
+        self.enter()
+        try:
+            if not self.wait(&batch):
+                return None
+            try:
+                return self.hand_over(batch)
+            finally:
+                pipe.rf_pipeline_advance(self.handle)
+        finally:
+            self.leave()
+
+    cdef bint wait(self, pipe.rf_batch **batch) except -1:
+        cdef core.rf_error error
+        # Beside a busy thread, getting the GIL back takes 5 ms. So keep it if the batch is ready.
+        status = pipe.rf_pipeline_wait(self.handle, 0, batch, &error)
+        while status == core.RF_NOT_YET:
+            PyErr_CheckSignals()
+            with nogil:
+                status = pipe.rf_pipeline_wait(self.handle, SIGNAL_CHECK_MILLISECONDS, batch,
+                                               &error)
+        if status == core.RF_CLOSED:
+            raise Stopped
+        if status != core.RF_END:
+            check(status, &error)
+        return status == core.RF_OK
+
+    cdef tuple hand_over(self, pipe.rf_batch *batch):
+        if batch.fatal.status != core.RF_OK:
+            fatal = exception_of(&batch.fatal, self.source.paths)
+            return batch.rows_done, [], [], {}, fatal
+        outputs = [
+            self.take_output(batch, output)
+            for output in range(pipe.RF_FIRST_COLUMN + self.recipe.handle.column_count)
+        ]
+        return batch.rows_done, outputs, self.faults(batch), self.odd_images(batch), None
+
+    cdef object take_output(self, pipe.rf_batch *batch, size_t output):
+        cdef const pipe.rf_column *column
+        if output >= pipe.RF_FIRST_COLUMN:
+            column = &self.recipe.handle.columns[output - pipe.RF_FIRST_COLUMN]
+            if pipe.rf_column_is_pieces(column):
+                return join_pieces(column, <pipe.rf_piece *>batch.outputs[output], batch.rows_done)
+        cdef size_t size = batch.rows_done * pipe.rf_recipe_row_bytes(&self.recipe.handle, output)
+        if size <= LARGEST_COPIED:
+            return PyByteArray_FromStringAndSize(<char *>batch.outputs[output], size)
+        cdef Lease lease = Lease.__new__(Lease)
+        lease.pipeline = self
+        lease.output = output
+        lease.size = size
+        lease.mapped = pipe.rf_pipeline_output_bytes(self.handle, output)
+        lease.memory = pipe.rf_pipeline_lend(self.handle, output)
+        return lease
+
+    cdef list faults(self, const pipe.rf_batch *batch):
+        cdef const pipe.rf_fault *fault = batch.faults
+        faults = []
+        while fault:
+            error = make_exception(fault.status, 0, fault.message, fault.place, self.source.paths)
+            faults.append((fault.row, fault.replaced, error))
+            fault = fault.next
+        return sorted(faults)
+
+    cdef dict odd_images(self, const pipe.rf_batch *batch):
+        cdef const pipe.rf_odd_image *image = batch.odd_images
+        images = {}
+        while image:
+            size = pipe.rf_image_bytes(self.recipe.handle.plan, image.size)
+            pixels = copy_of(span(image.pixels, size))
+            images[image.row] = (image.size.height, image.size.width), pixels
+            image = image.next
+        return images
+
+
+@cython.final
+@cython.no_gc
+cdef class Lease:
+    """One output of a batch. It goes back to its pipeline when the last view of it is gone."""
+
+    cdef Pipeline pipeline
+    cdef size_t output
+    cdef uint8_t *memory
+    cdef size_t size
+    cdef size_t mapped
+
+    def __getbuffer__(self, Py_buffer *view, int flags):
+        PyBuffer_FillInfo(view, self, self.memory, self.size, False, flags)
+
+    def __dealloc__(self):
+        if self.memory and not (
+            self.pipeline.is_running()
+            and pipe.rf_pipeline_recycle(self.pipeline.handle, self.output, self.memory)
+        ):
+            core.rf_pages_unmap(self.memory, self.mapped)
+
+
+cdef tuple join_pieces(const pipe.rf_column *column, const pipe.rf_piece *pieces, size_t rows):
+    """All rows' items, as a bytearray or a list of strings, and the int64 offset of each row."""
+    offsets = PyByteArray_FromStringAndSize(NULL, (rows + 1) * sizeof(int64_t))
+    cdef int64_t *starts = <int64_t *>PyByteArray_AsString(offsets)
+    cdef size_t row, size
+    cdef const uint8_t *at
+    starts[0] = 0
+    for row in range(rows):
+        starts[row + 1] = starts[row] + pieces[row].count
+
+    if column.type == pipe.RF_STRINGS:
+        strings = []
+        for row in range(rows):
+            at = pieces[row].data
+            for _ in range(pieces[row].count):
+                memcpy(&size, at, sizeof(size))
+                strings.append(copy_of(span(at + sizeof(size), size)))
+                at += sizeof(size) + size
+        return strings, offsets
+
+    items = PyByteArray_FromStringAndSize(NULL, starts[rows] * column.item_size)
+    cdef char *into = PyByteArray_AsString(items)
+    for row in range(rows):
+        if pieces[row].count:
+            memcpy(into + starts[row] * column.item_size, pieces[row].data,
+                   pieces[row].count * column.item_size)
+    return items, offsets

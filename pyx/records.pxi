@@ -1,0 +1,121 @@
+# Reading a dataset's records in order.
+
+# Copying and checking more than this is worth letting other threads run.
+cdef uint64_t LARGE_PAYLOAD = 16 << 10
+
+
+@cython.final
+@cython.no_gc_clear
+cdef class Records:
+    """Iterates over payloads from one shard on, or with `only` through that shard alone.
+
+    Damage is raised, or passed to `on_damage` if there is one. Iteration can go on after either.
+    """
+
+    cdef rec.rf_cursor cursor
+    cdef rec.rf_frame frame
+    cdef Source source
+    cdef Budget budget
+    cdef object on_damage
+    cdef size_t last_shard
+    cdef bint busy
+
+    def __cinit__(self, Source source not None, on_damage=None, *, size_t shard=0,
+                  uint64_t offset=0, bint only=False, Budget budget=None):
+        self.source = source
+        self.budget = budget
+        self.on_damage = on_damage
+        self.last_shard = shard if only else source.handle.shard_count - 1
+        self.cursor.stream.budget = handle_of(budget)
+        rec.rf_cursor_start(&self.cursor, source.shard(shard), offset)
+
+    def __dealloc__(self):
+        rec.rf_cursor_release(&self.cursor)
+
+    cdef int enter(self) except -1:
+        if self.busy:
+            raise ValueError("this iterator is in use by another thread; give each its own")
+        self.source.require_open()
+        self.busy = True
+        return 0
+
+    cdef bint next_shard(self) noexcept:
+        if <size_t>self.cursor.shard.number == self.last_shard:
+            return False
+        rec.rf_cursor_start(&self.cursor, self.cursor.shard + 1, 0)
+        return True
+
+    cdef core.rf_status step(self, core.rf_error *error) noexcept:
+        # Giving up the GIL for each small record would cost more than reading it.
+        self.cursor.stream.buffered_only = True
+        status = rec.rf_cursor_next(&self.cursor, &self.frame, error)
+        self.cursor.stream.buffered_only = False
+        if status == core.RF_NOT_YET:
+            with nogil:
+                status = rec.rf_cursor_next(&self.cursor, &self.frame, error)
+        return status
+
+    cdef core.rf_status read(self, bytes payload, core.rf_error *error) noexcept:
+        cdef uint8_t *into = <uint8_t *>PyBytes_AsString(payload)
+        if self.frame.payload_size <= LARGE_PAYLOAD:
+            return rec.rf_cursor_read(&self.cursor, &self.frame, into, error)
+        with nogil:
+            return rec.rf_cursor_read(&self.cursor, &self.frame, into, error)
+
+    def __iter__(self):
+        return self
+
+    def __next__(self):
+        cdef core.rf_error error
+        while True:
+            self.enter()
+            try:
+                status = self.step(&error)
+                if status == core.RF_OK:
+                    payload = PyBytes_FromStringAndSize(NULL, self.frame.payload_size)
+                    status = self.read(payload, &error)
+            finally:
+                self.busy = False
+            if status == core.RF_OK:
+                return payload
+            if status == core.RF_END:
+                if not self.next_shard():
+                    raise StopIteration
+            elif self.on_damage is not None and core.rf_is_bad_sample(status):
+                self.on_damage(exception_of(&error, self.source.paths))
+            else:
+                check(status, &error, self.source.paths)
+
+    @property
+    def place(self):
+        """The path, position and offset of the last record."""
+        path = self.source.paths[self.cursor.shard.number]
+        return path, self.cursor.position - 1, self.frame.start
+
+    @property
+    def offset(self):
+        """Where the next record starts."""
+        return self.cursor.offset
+
+    def scan(self, uint64_t[::1] starts not None, uint8_t[::1] damaged not None):
+        """Steps over some records of this shard, noting each. Returns how many: 0 at its end."""
+        cdef size_t capacity = min(starts.shape[0], damaged.shape[0]), count
+        cdef uint64_t *first_start = &starts[0]
+        cdef uint8_t *first_damaged = &damaged[0]
+        cdef core.rf_error error
+        self.enter()
+        with nogil:
+            status = rec.rf_cursor_scan(&self.cursor, first_start, first_damaged, capacity, &count,
+                                        &error)
+        self.busy = False
+        if status != core.RF_END:
+            check(status, &error, self.source.paths)
+        return count
+
+
+def parse_image_record(bytes payload not None):
+    """Returns the labels as float32 bytes, whether they are a vector, the id, and the image."""
+    cdef rec.rf_image_record record
+    cdef core.rf_error error
+    check(rec.rf_image_record_parse(borrow(payload), &record, &error), &error)
+    return copy_of(record.labels), record.label_vector, record.id, copy_of(record.image)

@@ -1,0 +1,169 @@
+# A dataset's files, and reading them by position.
+
+COMPRESSIONS = (None, "gzip", "zlib")
+
+
+@cython.final
+@cython.no_gc
+cdef class Source:
+    """Record files, or one file for each record. `paths` names them in errors."""
+
+    cdef rec.rf_source handle
+    cdef list borrowed
+    cdef readonly object paths
+    cdef readonly int64_t count
+    cdef readonly bint closed
+
+    def __cinit__(self, paths, uint64_t max_record_bytes):
+        self.paths = paths
+        self.borrowed = []
+        self.handle.max_record_bytes = max_record_bytes
+
+    def __dealloc__(self):
+        self.close_files()
+        free(self.handle.shards)
+
+    @staticmethod
+    def of_shards(paths, max_record_bytes):
+        cdef Source source = Source(paths, max_record_bytes)
+        source.handle.shards = <rec.rf_shard *>zeroed(len(paths), sizeof(rec.rf_shard))
+        source.handle.shard_count = len(paths)
+        for number in range(len(paths)):
+            source.handle.shards[number].number = number
+            source.handle.shards[number].max_record_bytes = max_record_bytes
+        return source
+
+    @staticmethod
+    def of_files(paths, max_record_bytes, bytes packed, const int64_t[::1] starts not None):
+        """`packed` holds the absolute paths, each ended by a zero byte, at `starts`."""
+        cdef Source source = Source(paths, max_record_bytes)
+        source.borrowed += packed, starts
+        source.handle.paths = packed
+        source.handle.path_starts = &starts[0]
+        source.count = starts.shape[0]
+        return source
+
+    cdef rec.rf_shard *shard(self, size_t number) except NULL:
+        if number >= self.handle.shard_count:
+            raise IndexError(number)
+        return &self.handle.shards[number]
+
+    cdef int require_open(self) except -1:
+        if self.closed:
+            raise ValueError("the dataset is closed")
+        return 0
+
+    def open_shard(self, size_t number, bytes path not None):
+        """Returns how its content starts."""
+        cdef rec.rf_shard *shard = self.shard(number)
+        cdef const char *name = path
+        cdef rec.rf_head head
+        cdef core.rf_error error
+        self.borrowed.append(path)
+        with nogil:
+            status = rec.rf_shard_open(shard, name, &head, &error)
+        check(status, &error, self.paths)
+        return copy_of(span(head.data, head.size))
+
+    def search_format(self, size_t number):
+        cdef rec.rf_shard *shard = self.shard(number)
+        cdef core.rf_error error
+        with nogil:
+            status = rec.rf_shard_search_format(shard, &error)
+        check(status, &error, self.paths)
+
+    def format(self, size_t number):
+        cdef const rec.rf_framing *framing = self.shard(number).framing
+        return framing.name.decode("ascii") if framing else None
+
+    def compression(self, size_t number):
+        return COMPRESSIONS[<int>self.shard(number).compression]
+
+    def size(self, size_t number):
+        return self.shard(number).file.size
+
+    def modified(self, size_t number):
+        return self.shard(number).file.modified
+
+    def record_end(self, size_t number, uint64_t start):
+        """None unless the header of a record is at `start`."""
+        cdef rec.rf_shard *shard = self.shard(number)
+        cdef core.rf_error error
+        cdef uint64_t end
+        with nogil:
+            status = rec.rf_shard_record_end(shard, start, &end, &error)
+        if core.rf_is_bad_sample(status):
+            return None
+        check(status, &error, self.paths)
+        return end
+
+    def set_index(self, starts_of_shards):
+        """Takes for each shard where its records start, and then where the last one ends."""
+        cdef const uint64_t[::1] starts
+        cdef rec.rf_shard *shard
+        cdef int64_t count = 0
+        for number, starts in enumerate(starts_of_shards):
+            shard = self.shard(number)
+            self.borrowed.append(starts)
+            shard.starts = &starts[0]
+            shard.count = starts.shape[0] - 1
+            shard.first_position = count
+            count += shard.count
+        self.count = count
+
+    cdef void close_files(self) noexcept:
+        self.closed = True
+        for number in range(self.handle.shard_count):
+            rec.rf_file_close(&self.handle.shards[number].file)
+
+    def close(self):
+        self.close_files()
+
+
+@cython.final
+@cython.no_gc
+cdef class Budget:
+    cdef core.rf_budget handle
+
+    def __cinit__(self, size_t limit):
+        self.handle.limit = limit
+
+
+cdef core.rf_budget *handle_of(Budget budget) noexcept:
+    return NULL if budget is None else &budget.handle
+
+
+@cython.final
+@cython.no_gc
+cdef class Reader:
+    """Fetches records from an indexed source. One thread at a time."""
+
+    cdef rec.rf_reader handle
+    cdef rec.rf_record record
+    cdef Source source
+    cdef Budget budget
+
+    def __cinit__(self, Source source not None, Budget budget=None):
+        self.source = source
+        self.budget = budget
+        rec.rf_reader_start(&self.handle, &source.handle, handle_of(budget))
+
+    def __dealloc__(self):
+        rec.rf_reader_release(&self.handle)
+
+    def read(self, int64_t position):
+        cdef core.rf_error error
+        self.source.require_open()
+        if not 0 <= position < self.source.count:
+            raise IndexError(position)
+        with nogil:
+            status = rec.rf_reader_fetch(&self.handle, position, 0, &self.record, &error)
+        check(status, &error, self.source.paths)
+        return copy_of(self.record.payload)
+
+    @property
+    def place(self):
+        """The path, position and offset of the last record."""
+        cdef core.rf_place place = self.record.place
+        offset = place.offset if place.offset >= 0 else None
+        return self.source.paths[place.file], place.record, offset
