@@ -152,12 +152,13 @@ cdef class Pipeline:
     cdef tuple hand_over(self, pipe.rf_batch *batch):
         if batch.fatal.status != core.RF_OK:
             fatal = exception_of(&batch.fatal, self.source.paths)
-            return batch.rows_done, [], [], {}, fatal
+            return batch.rows_done, [], [], {}, None, fatal
         outputs = [
             self.take_output(batch, output)
             for output in range(pipe.RF_FIRST_COLUMN + self.recipe.handle.column_count)
         ]
-        return batch.rows_done, outputs, self.faults(batch), self.odd_images(batch), None
+        odd_sizes, odd_pixels = self.odd_images(batch)
+        return batch.rows_done, outputs, self.faults(batch), odd_sizes, odd_pixels, None
 
     cdef object take_output(self, pipe.rf_batch *batch, size_t output):
         cdef const pipe.rf_column *column
@@ -185,15 +186,21 @@ cdef class Pipeline:
             fault = fault.next
         return sorted(faults)
 
-    cdef dict odd_images(self, const pipe.rf_batch *batch):
+    cdef tuple odd_images(self, const pipe.rf_batch *batch):
         cdef const pipe.rf_odd_image *image = batch.odd_images
-        images = {}
+        sizes = {}
         while image:
-            size = pipe.rf_image_bytes(self.recipe.handle.plan, image.size)
-            pixels = copy_of(span(image.pixels, size))
-            images[image.row] = (image.size.height, image.size.width), pixels
+            sizes[image.row] = image.size.height, image.size.width
             image = image.next
-        return images
+        if len(set(sizes.values())) != 1:
+            return sizes, None
+        image = batch.odd_images
+        cdef size_t size = pipe.rf_image_bytes(self.recipe.handle.plan, image.size)
+        pixels = bytearray(batch.rows_done * size)
+        while image:
+            memcpy(PyByteArray_AsString(pixels) + image.row * size, image.pixels, size)
+            image = image.next
+        return sizes, pixels
 
 
 @cython.final

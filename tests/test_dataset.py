@@ -95,6 +95,15 @@ def test_keys_are_not_positions(tmp_path):
         dataset.by_key(0)
 
 
+def test_a_key_in_two_shards_is_refused(tmp_path):
+    paths = [
+        write(tmp_path, "recordio", [b"a", b"b"][:n], name=f"s{n}", index=True) for n in (1, 2)
+    ]
+    assert recfeed.open(paths).by_key(1) == b"b"
+    with pytest.raises(KeyError, match="several shards"):
+        recfeed.open(paths).by_key(0)
+
+
 def test_keys_need_an_index(tmp_path, format):
     with pytest.raises(KeyError, match=r"\.idx"):
         recfeed.open(write(tmp_path, format, [b"a"])).by_key(0)

@@ -1,5 +1,6 @@
 import gc
 from collections import Counter
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -157,7 +158,7 @@ def test_with_no_transform_a_batch_must_agree_on_its_size(tmp_path, format):
     assert next(batches).images.tolist() == [np.full((3, 9, 5), n).tolist() for n in (2, 3)]
     with pytest.raises(recfeed.SchemaError, match="Resize") as caught:
         next(batches)
-    assert caught.value.record == 5
+    assert (caught.value.path, caught.value.record) == (str(path), 5)
     assert next(batches).labels.tolist() == [6]
 
 
@@ -182,6 +183,20 @@ def test_labels_that_do_not_fit_name_the_argument(tmp_path, format):
     floats = labels([1.0, 2.5], label_dtype="float32")
     assert (floats.dtype, floats.tolist()) == ("float32", [1, 2.5])
     assert labels([[1], [3, 4, 5]], label_width=2).tolist() == [[1, -100], [3, 4]]
+
+
+def test_an_odd_first_label_does_not_condemn_the_rest(tmp_path, format):
+    path = write_images(tmp_path, format, [tile(0)] * 4, [[1, 2], 1, 2, 3])
+    assert order(ImageLoader(path, 4, on_error="skip")) == [1, 2, 3]
+
+
+def test_an_interrupted_next_loses_no_batch(tiles, monkeypatch):
+    batches = iter(ImageLoader(tiles, 5))
+    with monkeypatch.context() as patch:
+        patch.setattr(batches, "_apply_policy", Mock(side_effect=KeyboardInterrupt))
+        with pytest.raises(KeyboardInterrupt):
+            next(batches)
+    assert order(batches) == list(range(23))
 
 
 def test_feature_names(tmp_path):
@@ -234,6 +249,8 @@ def test_a_loader_leaves_a_given_dataset_open(tiles):
         ("indices", [-1], ValueError),
         ("indices", [True, False], TypeError),
         ("label_dtype", "U3", ValueError),
+        ("label_dtype", None, ValueError),
+        ("label_width", 2**61, ValueError),
     ],
 )
 def test_a_bad_argument_is_named(tiles, argument, value, error):

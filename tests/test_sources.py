@@ -44,6 +44,7 @@ def test_a_name_that_exists_is_taken_as_it_is(tmp_path, name):
     "names",
     [
         ("train.rec", "val.rec"),
+        ("train_v1.rec", "train_v2.rec"),
         ("cifar10.rec", "cifar100.rec"),
         ("train-00000-of-00001", "validation-00000-of-00001"),
     ],
@@ -54,6 +55,12 @@ def test_two_sets_in_a_folder_never_merge(tmp_path, names):
     with pytest.raises(recfeed.FormatError, match="more than one") as caught:
         recfeed.open(tmp_path)
     assert all(name in str(caught.value) for name in names)
+
+
+def test_shards_that_carry_their_count(tmp_path):
+    for name in ("train00-2.tfrec", "train01-1.tfrec"):
+        shard(tmp_path / name, b"x")
+    assert len(recfeed.open(tmp_path)) == 2
 
 
 def test_a_missing_shard_is_named(tmp_path, shards, caplog):
@@ -77,7 +84,10 @@ def test_formats_do_not_mix(tmp_path):
         recfeed.open(paths)
 
 
-@pytest.mark.parametrize(("source", "error"), [(3, TypeError), ([3], TypeError), ([], ValueError)])
+@pytest.mark.parametrize(
+    ("source", "error"),
+    [(3, TypeError), ([3], TypeError), ({"a"}, TypeError), ([], ValueError), ("a\0b", ValueError)],
+)
 def test_a_bad_source(source, error):
     with pytest.raises(error):
         recfeed.open(source)
@@ -113,6 +123,7 @@ def test_a_bad_file_in_a_class_folder_is_named(tmp_path):
     ("files", "named"),
     [
         (["train/a/1.png", "train/b/1.png", "val/a/1.png", "val/b/1.png"], "val"),
+        (["train/images/1.png", "val/images/1.png"], "val"),
         (["a/1.png", "stray.png"], "stray.png"),
         (["a/1.png", "data.rec"], "data.rec"),
         (["1.png"], "loose images"),

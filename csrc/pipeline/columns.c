@@ -117,7 +117,7 @@ rf_status rf_store_labels(const rf_labels *labels, rf_kind kind, const uint8_t *
                           size_t count, void *into, rf_error *error) {
     if (count != labels->width && !labels->any_width)
         return rf_fail(error, RF_BAD_SCHEMA,
-                       "this record has %zu label values, and the first has %zu; pass "
+                       "this record has %zu label values, and the first ones have %zu; pass "
                        "label_width= to cut or pad them all to one width",
                        count, labels->width);
     size_t item_size = kind == RF_INT64_LIST ? sizeof(int64_t) : sizeof(float);

@@ -8,12 +8,16 @@
 /* How far past damage a compressed file is searched. It may inflate to no end. */
 #define RF_SEARCH_LIMIT (64u << 20)
 
+/* A run of records this long is taken for the file's own, not for a file stored in a payload. */
+#define RF_LONG_RUN (16u << 20)
+
 /* The bytes that one record takes in its stream. */
 typedef struct {
     uint64_t start, end;
     uint64_t payload_size;
-    bool in_parts;     /* The payload is not contiguous. */
-    bool magic_joints; /* RecordIO's magic word belongs between the parts. */
+    uint64_t last_part; /* Where it starts. */
+    bool in_parts;      /* The payload is not contiguous. */
+    bool magic_joints;  /* RecordIO's magic word belongs between the parts. */
 } rf_frame;
 
 typedef struct {

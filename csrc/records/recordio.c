@@ -26,6 +26,7 @@ static rf_status measure(rf_stream *stream, uint64_t max_payload, rf_frame *fram
                                                        : "zeros");
     frame->in_parts = frame->magic_joints = part.kind != RF_WHOLE;
     frame->payload_size = part.length;
+    frame->last_part = frame->start;
     uint64_t joints = 0;
     for (; part.kind != RF_WHOLE && part.kind != RF_LAST_PART; joints++) {
         if (stream->compressed && part.end - frame->start > 3 * max_payload + RF_PART_HEADER) {
@@ -35,7 +36,7 @@ static rf_status measure(rf_stream *stream, uint64_t max_payload, rf_frame *fram
         }
         /* MXNet splits only at aligned offsets. AWS ML-IO splits anywhere, and drops nothing. */
         frame->magic_joints &= part.length % 4 == 0;
-        uint64_t next = part.end;
+        uint64_t next = frame->last_part = part.end;
         part = rf_part_at(stream, next);
         if (!part.present)
             return rf_fail_cut(stream, next + RF_PART_HEADER, error);

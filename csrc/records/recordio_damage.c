@@ -10,24 +10,52 @@ static bool is_boundary(rf_stream *stream, uint64_t offset) {
     return rf_part_begins_record(rf_part_at(stream, offset)) || rf_stream_ends_at(stream, offset);
 }
 
-/* The first aligned record header in [from, limit). Bytes are forgotten unless `keep`. */
-static uint64_t find_header(rf_stream *stream, uint64_t from, uint64_t limit, bool keep) {
-    for (uint64_t at = rf_round_up(from, 4); at < limit;) {
-        if (!keep)
+/* Where the parts that follow one another from `start` stop, or RF_NOWHERE if they go on for
+ * long or to the very end. */
+static uint64_t run_stop(rf_stream *stream, uint64_t start) {
+    uint64_t at = start;
+    while (at - start < RF_LONG_RUN && !rf_stream_ends_at(stream, at)) {
+        rf_part part = rf_part_at(stream, at);
+        if (part.magic != RF_RECORDIO_MAGIC || part.end > stream->size)
+            return at;
+        at = part.end;
+    }
+    return RF_NOWHERE;
+}
+
+typedef struct {
+    uint64_t from, limit;
+    /* A header that is not aligned with `from` is in a stored file, unless bytes were added or
+     * lost. From here on, one is believed if the run of records after it does not stop. */
+    uint64_t unaligned_from;
+    bool keep; /* Do not forget the bytes that are passed. */
+} header_search;
+
+static uint64_t find_header(rf_stream *stream, header_search search) {
+    for (uint64_t at = search.from; at < search.limit;) {
+        if (!search.keep)
             rf_stream_forget(stream, at);
         rf_bytes bytes = rf_stream_peek(stream, at, SEARCH_STEP);
         if (bytes.size < RF_PART_HEADER)
             break;
-        for (; bytes.size >= RF_PART_HEADER; at += 4, bytes.data += 4, bytes.size -= 4)
-            if (rf_part_begins_record(rf_part_parse(bytes, at)))
-                return at < limit ? at : RF_NOWHERE;
+        while (bytes.size >= RF_PART_HEADER && !rf_part_begins_record(rf_part_parse(bytes, at)))
+            at++, bytes.data++, bytes.size--;
+        if (bytes.size < RF_PART_HEADER || at >= search.limit)
+            continue;
+        if ((at - search.from) % 4 == 0 ||
+            (at >= search.unaligned_from &&
+             (search.unaligned_from = run_stop(stream, at)) == RF_NOWHERE))
+            return at;
+        at++;
     }
     return RF_NOWHERE;
 }
 
 uint64_t rf_recordio_recover(rf_stream *stream, uint64_t start, uint64_t limit) {
     rf_part part = rf_part_at(stream, start);
-    uint64_t next = find_header(stream, start + 4, limit, false);
+    /* A file that is cut short may end just where a record of a stored file does. */
+    bool cut = rf_part_begins_record(part) && part.end > stream->size;
+    uint64_t next = find_header(stream, (header_search){start + 4, limit, cut ? limit : 0, false});
     bool fills_the_rest = part.length && part.kind == RF_WHOLE && part.end == stream->size;
     return next == RF_NOWHERE && fills_the_rest ? part.end : next;
 }
@@ -35,11 +63,12 @@ uint64_t rf_recordio_recover(rf_stream *stream, uint64_t start, uint64_t limit) 
 /* Among small records, a length that gained a bit often points at a later header all the same.
  * The header that it passed over gives it away. */
 static uint64_t find_swallowed(rf_stream *stream, const rf_frame *frame) {
-    uint32_t length = frame->payload_size;
+    uint32_t length =
+        frame->in_parts ? rf_part_at(stream, frame->last_part).length : frame->payload_size;
     uint64_t first = RF_NOWHERE;
     for (uint32_t bits = length & ~3u; bits; bits &= bits - 1) {
         uint32_t shorter = length ^ (bits & -bits);
-        uint64_t end = rf_part_end(frame->start, shorter);
+        uint64_t end = rf_part_end(frame->last_part, shorter);
         if (shorter <= NEARBY && rf_part_begins_record(rf_part_at(stream, end)))
             first = end;
     }
@@ -63,17 +92,11 @@ static bool ends_in_zeros(rf_stream *stream, const rf_frame *frame) {
 
 /* Whether the frame would end at `offset` if one more bit of its length were set. */
 static bool lost_one_bit(rf_stream *stream, const rf_frame *frame, uint64_t offset) {
-    rf_part part = rf_part_at(stream, frame->start);
-    for (uint64_t at = frame->start;; at = part.end, part = rf_part_at(stream, at)) {
-        if (!part.present)
-            return false;
-        if (part.end < frame->end)
-            continue;
-        for (int bit = 0; bit < RF_PART_LENGTH_BITS; bit++)
-            if (rf_part_end(at, part.length | 1u << bit) == offset)
-                return true;
-        return false;
-    }
+    uint32_t length = rf_part_at(stream, frame->last_part).length;
+    for (int bit = 0; bit < RF_PART_LENGTH_BITS; bit++)
+        if (rf_part_end(frame->last_part, length | 1u << bit) == offset)
+            return true;
+    return false;
 }
 
 static rf_status fail_length(rf_frame *frame, uint64_t next, rf_error *error) {
@@ -86,7 +109,7 @@ static rf_status fail_length(rf_frame *frame, uint64_t next, rf_error *error) {
 }
 
 rf_status rf_recordio_confirm(rf_stream *stream, rf_frame *frame, rf_error *error) {
-    uint64_t swallowed = frame->in_parts ? RF_NOWHERE : find_swallowed(stream, frame);
+    uint64_t swallowed = find_swallowed(stream, frame);
     if (swallowed != RF_NOWHERE)
         return fail_length(frame, swallowed, error);
     if (is_boundary(stream, frame->end))
@@ -94,8 +117,9 @@ rf_status rf_recordio_confirm(rf_stream *stream, rf_frame *frame, rf_error *erro
 
     /* Either this record's length is wrong, or the next one's header is. */
     uint64_t limit = rf_search_limit(stream, frame->end);
-    uint64_t next = find_header(stream, frame->start + RF_PART_HEADER, limit, true);
-    if (next < frame->end)
+    uint64_t next =
+        find_header(stream, (header_search){frame->start + RF_PART_HEADER, limit, 0, true});
+    if (next < frame->end || (next != RF_NOWHERE && (next - frame->end) % 4))
         return fail_length(frame, next, error);
     uint64_t gap_end = RF_MIN(next, stream->size);
     rf_part follower = rf_part_at(stream, frame->end);
@@ -103,9 +127,13 @@ rf_status rf_recordio_confirm(rf_stream *stream, rf_frame *frame, rf_error *erro
         frame->end = next;
         return rf_fail(error, RF_CORRUPT_RECORD, "this record's parts are wrongly marked");
     }
-    if (follower.magic == RF_RECORDIO_MAGIC || (follower.length && follower.end == gap_end))
+    rf_bytes rest = rf_stream_peek(stream, frame->end, 4);
+    if ((rest.size >= 4 && rf_load_u32(rest.data) == RF_RECORDIO_MAGIC) ||
+        (follower.length && follower.end == gap_end))
         return RF_OK;
-    if (follower.present && !follower.magic && ends_in_zeros(stream, frame)) {
+    if (follower.present && !follower.magic) {
+        if (!ends_in_zeros(stream, frame))
+            return RF_OK;
         frame->end = next;
         return rf_fail(error, RF_CORRUPT_RECORD,
                        "zeros cover the end of this record and the header of the next");

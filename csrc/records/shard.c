@@ -59,25 +59,35 @@ static void seek(rf_shard *shard, rf_stream *stream, uint64_t offset) {
     rf_stream_seek(stream, &shard->file, shard->compression != RF_PLAIN, offset);
 }
 
-/* In this much data of another kind, a header alone would turn up by chance now and then. */
-static bool leads_on(rf_stream *stream, const rf_framing *framing, uint64_t start,
-                     rf_error *error) {
+/* How far records go on from `start`, or 0 if one alone is there: that could be chance. */
+static uint64_t reach_of_run(rf_stream *stream, const rf_framing *framing, uint64_t start,
+                             rf_error *error) {
+    uint64_t reach = 0;
     rf_frame frame = {.start = start};
-    if (rf_stream_ends_at(stream, start))
-        return true;
-    return framing->measure(stream, RF_SEARCH_LIMIT, &frame, error) == RF_OK &&
-           frame.payload_size <= RF_SEARCH_LIMIT &&
-           (framing->begins(rf_stream_peek(stream, frame.end, RF_TFRECORD_HEADER)) ||
-            rf_stream_ends_at(stream, frame.end));
+    while (frame.start < 2 * RF_SEARCH_LIMIT && !rf_stream_ends_at(stream, frame.start)) {
+        rf_stream_forget(stream, frame.start);
+        if (framing->measure(stream, RF_SEARCH_LIMIT, &frame, error) != RF_OK ||
+            frame.payload_size > RF_SEARCH_LIMIT)
+            return reach;
+        reach = frame.start > start ? frame.start : 0;
+        frame = (rf_frame){.start = frame.end};
+    }
+    return frame.start;
 }
 
 rf_status rf_shard_search_format(rf_shard *shard, rf_error *error) {
     rf_stream stream = {0};
-    for (int i = 0; i < FRAMING_COUNT && !shard->framing; i++) {
+    uint64_t best_start = 0, best_reach = 0;
+    for (int i = 0; i < FRAMING_COUNT; i++) {
         seek(shard, &stream, 0);
-        uint64_t found = FRAMINGS[i]->recover(&stream, 0, RF_SEARCH_LIMIT);
-        if (found != RF_NOWHERE && leads_on(&stream, FRAMINGS[i], found, error))
+        uint64_t start = FRAMINGS[i]->recover(&stream, 0, RF_SEARCH_LIMIT);
+        uint64_t reach = start == RF_NOWHERE ? 0 : reach_of_run(&stream, FRAMINGS[i], start, error);
+        /* If both are found, one is stored inside the other. */
+        if (reach > best_reach || (reach == best_reach && start < best_start)) {
             shard->framing = FRAMINGS[i];
+            best_start = start;
+            best_reach = reach;
+        }
     }
     rf_status status =
         rf_shard_settle(shard, &stream, RF_OK, (rf_place){shard->number, -1, -1}, error);

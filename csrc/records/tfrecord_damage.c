@@ -5,10 +5,7 @@
 
 #include "records/tfrecord.h"
 
-enum {
-    SEARCH_STEP = 4096,
-    LONG_RUN = 16 << 20, /* Believed without being followed further. */
-};
+enum { SEARCH_STEP = 4096 };
 
 static bool is_boundary(rf_stream *stream, uint64_t offset) {
     return rf_tfrecord_begins(rf_stream_peek(stream, offset, RF_TFRECORD_HEADER)) ||
@@ -42,9 +39,12 @@ static uint64_t mended_end(rf_stream *stream, uint64_t start) {
         return RF_NOWHERE;
     uint64_t lengths[] = {rf_crc32c_preimage(rf_unmask_crc(rf_load_u32(header.data + 8))),
                           rf_load_u64(header.data)};
+    /* If the two all but agree, that is proof enough, though the next header be damaged too. */
+    bool agree = __builtin_popcountll(lengths[0] ^ lengths[1]) == 1;
     for (int i = 0; i < 2; i++) {
         uint64_t end = rf_tfrecord_end(start, lengths[i]);
-        if ((!stream->compressed || lengths[i] <= LONG_RUN) && is_boundary(stream, end))
+        if ((!stream->compressed || lengths[i] <= RF_LONG_RUN) &&
+            (agree ? rf_stream_reaches(stream, end) : is_boundary(stream, end)))
             return end;
     }
     return RF_NOWHERE;
@@ -63,7 +63,7 @@ static record_run follow_run(rf_stream *stream, uint64_t start) {
         if (!rf_tfrecord_begins(header))
             break;
         uint64_t end = rf_tfrecord_end(run.end, rf_load_u64(header.data));
-        bool is_long = end - start > LONG_RUN;
+        bool is_long = end - start > RF_LONG_RUN;
         if (is_long ? end > stream->size : !rf_stream_reaches(stream, end))
             break;
         run = (record_run){run.end, end, is_long};

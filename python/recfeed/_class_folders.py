@@ -1,6 +1,7 @@
 """A folder with one subfolder of image files for each class."""
 
 import os
+import re
 from array import array
 from collections.abc import Iterator
 from itertools import accumulate
@@ -9,7 +10,10 @@ import numpy as np
 
 from recfeed import _folders
 from recfeed._errors import FormatError
+from recfeed._faults import logger
 from recfeed._native import Source
+
+_SPLIT = re.compile(r"(train(ing)?|val|valid(ation)?|eval|dev|test(ing)?)\d*", re.IGNORECASE)
 
 
 class _PackedPaths:
@@ -56,12 +60,16 @@ def find(folder: str) -> list[str] | None:
             f"none: {_folders.listing(loose)}",
             folder,
         )
-    if any(map(_holds_classes, subfolders)):
+    filled = list(filter(_folders.has_images, subfolders))
+    splits = [name for name in filled if _SPLIT.fullmatch(os.path.basename(name))]
+    if all(map(_holds_classes, filled)) or len(splits) == len(filled) > 1:
         raise FormatError(
-            f"holds {_folders.listing(subfolders)}, which have class folders of their own; "
-            "name one of them",
+            f"holds {_folders.listing(filled)}, which look like whole datasets and not like "
+            "classes; name one of them",
             folder,
         )
+    if empty := sorted(set(subfolders) - set(filled)):
+        logger.warning("%s: classes with no images: %s", folder, _folders.listing(empty))
     return subfolders
 
 

@@ -1,5 +1,6 @@
 """Record files as a sequence of payloads."""
 
+import errno
 import operator
 import os
 from collections.abc import Callable, Iterator
@@ -91,7 +92,7 @@ class Dataset:
         """The payload that the RecordIO index lists under `key`.
 
         Raises:
-            KeyError: There is no such key, or no index that matches the data.
+            KeyError: There is no such key, several shards have it, or no index matches the data.
         """
         try:
             position = self._positions_by_key()[_side_index.canonical_key(key)]
@@ -102,6 +103,8 @@ class Dataset:
                 f"{key!r}: keys come from a RecordIO .idx file, and {self.paths[0]} has none "
                 "that matches; use [] to read by position"
             ) from None
+        if position < 0:
+            raise KeyError(f"{key!r} is a key in several shards; open the one that you mean")
         return self[position]
 
     def close(self) -> None:
@@ -173,8 +176,15 @@ class Dataset:
             for starts, side_file in self._index():
                 if side_file and self.format == "recordio":
                     offsets = _side_index.read_keys(side_file)
-                    found = np.searchsorted(starts, np.fromiter(offsets.values(), np.uint64))
+                    wanted = np.fromiter(offsets.values(), np.uint64)
+                    found = np.searchsorted(starts[:-1], wanted)
+                    if (starts[found] != wanted).any():
+                        raise OSError(
+                            errno.ESTALE, "The index changed after it was read", side_file
+                        )
+                    ambiguous = dict.fromkeys(keys.keys() & offsets.keys(), -1)
                     keys.update(zip(offsets, (first + found).tolist(), strict=True))
+                    keys.update(ambiguous)
                 first += len(starts) - 1
             self._keys = keys
         return self._keys

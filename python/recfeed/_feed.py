@@ -10,6 +10,7 @@ from recfeed import _order, _windows
 from recfeed._class_folders import ClassFolders
 from recfeed._dataset import Dataset
 from recfeed._errors import CorruptRecordError, LimitError
+from recfeed._faults import logger
 from recfeed._native import Reader
 from recfeed._order import Positions, Schedule
 
@@ -59,6 +60,16 @@ class Feed:
             with suppress(CorruptRecordError, LimitError):
                 yield reader.read(position), reader.place
 
+    def locate(self, position: int) -> Place:
+        if isinstance(self.data, ClassFolders):
+            return self.source.paths[position], position, None
+        number = position
+        for path, index in zip(self.data.paths, self.data._shard_indexes or (), strict=False):
+            if number < len(index.starts) - 1:
+                return path, position, int(index.starts[number])
+            number -= len(index.starts) - 1
+        return self.data.paths[0] if len(self.data.paths) == 1 else None, position, None
+
     def schedule(
         self, *, shuffle: bool, multiple: int, shuffle_window: int, replace: bool
     ) -> Schedule:
@@ -67,6 +78,8 @@ class Feed:
             return _windows.Streamed(self.source, self.typical_record)
         members = self.members
         rows = len(members) // multiple * multiple
+        if len(members) and not rows:
+            logger.warning("drop_last leaves no batch: there are only %d records", len(members))
         if not (self.compressed and isinstance(self.data, Dataset)):
             return _order.Direct(members, shuffle, rows)
         return _windows.Counted(

@@ -79,7 +79,9 @@ def record_files(folder: str) -> list[str]:
         return families[0]
     if families:
         names = [_name(family) for family in families] + classes
-        raise FormatError(f"holds more than one dataset: {listing(names)}; name one", folder)
+        raise FormatError(
+            f"holds more than one dataset: {listing(names)}; name one, or use a glob", folder
+        )
     if classes:
         raise FormatError("holds folders of images, which only ImageLoader reads", folder)
     if any(map(is_image, files)):

@@ -1,6 +1,6 @@
 """A batch of images, and how one is put together from a pipeline's buffers."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recfeed._errors import SchemaError
+from recfeed._feed import Place
 from recfeed._loader import Rows
 from recfeed._native import Plan
 from recfeed._recipe import IMAGES, LABELS
@@ -72,37 +73,29 @@ class ImageAssembler:
     plan: Plan
     size: tuple[int, int]
     labelling: Labelling
+    locate: Callable[[int], Place]
 
     def __call__(self, raw: RawBatch, rows: Rows) -> ImageBatch:
-        images = self._odd_images(raw, rows) if raw.odd_images else self._images(raw)
-        labels = self.labelling.labels(raw, rows)
-        return ImageBatch(keep(images, rows), labels, rows.indices, rows.valid)
-
-    def _shape(self, size: tuple[int, int]) -> tuple[int, ...]:
+        size = self._common_size(raw, rows) if raw.odd_sizes else self.size
         channels = self.plan.channels
-        return (channels, *size) if self.plan.layout == "NCHW" else (*size, channels)
+        shape = (channels, *size) if self.plan.layout == "NCHW" else (*size, channels)
+        pixels = np.frombuffer(raw.odd_pixels or raw.outputs[IMAGES], self.plan.dtype)
+        images = keep(pixels.reshape(raw.rows, *shape), rows)
+        return ImageBatch(images, self.labelling.labels(raw, rows), rows.indices, rows.valid)
 
-    def _images(self, raw: RawBatch) -> NDArray[Any]:
-        pixels = np.frombuffer(raw.outputs[IMAGES], self.plan.dtype)
-        return pixels.reshape(raw.rows, *self._shape(self.size))
-
-    def _odd_images(self, raw: RawBatch, rows: Rows) -> NDArray[Any]:
+    def _common_size(self, raw: RawBatch, rows: Rows) -> tuple[int, int]:
         """A batch may differ in size from the first record, so long as it agrees with itself."""
         blank = {row for row, replaced, _ in raw.faults if not replaced}
-        good = [row for row in range(raw.rows) if row not in blank]
-        sizes = [raw.odd_images[row][0] if row in raw.odd_images else self.size for row in good]
+        sizes = [raw.odd_sizes.get(row, self.size) for row in range(raw.rows) if row not in blank]
         for size, position in zip(sizes, rows.indices[rows.valid].tolist(), strict=False):
             if size != sizes[0]:
                 raise SchemaError(
                     f"this image is {size[1]}x{size[0]}, and another in its batch is "
                     f"{sizes[0][1]}x{sizes[0][0]}; give them one size with a transform such as "
                     "[T.Resize(256), T.CenterCrop(224)]",
-                    record=position,
+                    *self.locate(position),
                 )
-        images = np.zeros((raw.rows, *self._shape(sizes[0])), self.plan.dtype)
-        for row, (_, pixels) in raw.odd_images.items():
-            images[row] = np.frombuffer(pixels, images.dtype).reshape(images.shape[1:])
-        return images
+        return sizes[0]
 
 
 def keep(values: NDArray[Any], rows: Rows) -> NDArray[Any]:

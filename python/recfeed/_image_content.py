@@ -1,18 +1,21 @@
 """Learns from the first records where a dataset keeps its images and labels."""
 
-from collections.abc import Iterator, Sequence
+import statistics
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
 from recfeed._dataset import Dataset
 from recfeed._errors import Error, SchemaError
+from recfeed._faults import logger
 from recfeed._feed import Feed, Place
 from recfeed._native import parse_example, parse_image_record
 
 _IMAGE_KEYS = ("image/encoded", "image", "image_raw")
 _LABEL_KEYS = ("image/class/label", "label")
-_EXAMPLES_PROBED = 16
+_PROBED = 16
 
 
 class ImageContent(NamedTuple):
@@ -30,7 +33,12 @@ def inspect(feed: Feed, image_key: str | None, label_key: str | None) -> ImageCo
     if not isinstance(feed.data, Dataset):
         return ImageContent("image file")
     widths = (len(labels) // 4 for labels, image in _image_records(feed) if image)
-    return ImageContent("image record", label_width=next(widths, 1))
+    return ImageContent("image record", label_width=_commonest(islice(widths, _PROBED)) or 1)
+
+
+def _commonest(widths: Iterable[int]) -> int:
+    """Not the first, since one damaged record would then make all the others look wrong."""
+    return statistics.mode(list(widths) or [0])
 
 
 def encoded_images(feed: Feed, content: ImageContent) -> Iterator[bytes]:
@@ -57,27 +65,34 @@ def _examples(feed: Feed) -> Iterator[tuple[dict[str, Any], Place]]:
 
 
 def _inspect_examples(feed: Feed, image_key: str | None, label_key: str | None) -> ImageContent:
-    widths: dict[str, int | None] = {}  # of the first record that has each; None for strings
+    strings: set[str] = set()
+    widths: defaultdict[str, list[int]] = defaultdict(list)
     first_place = None
-    for example, place in islice(_examples(feed), _EXAMPLES_PROBED):
+    for example, place in islice(_examples(feed), _PROBED):
         first_place = first_place or place
         for key, values in example.items():
-            widths.setdefault(key, None if isinstance(values, list) else len(values))
+            if isinstance(values, list):
+                strings.add(key)
+            elif len(values):
+                widths[key].append(len(values))
     if first_place is None:  # Each record will get its own error, if there are any.
         return ImageContent("example", image_key or _IMAGE_KEYS[0], label_key or _LABEL_KEYS[0], 1)
 
     def missing(argument: str, what: str, wanted: Sequence[str]) -> SchemaError:
-        has = ", ".join(map(repr, sorted(widths))) or "no features"
+        has = ", ".join(map(repr, sorted({*strings, *widths}))) or "no features"
         reason = f"no {what} under {' or '.join(map(repr, wanted))}; the records have {has}"
         return SchemaError(f"{reason}; name the right one with {argument}=", *first_place)
 
     wanted = _IMAGE_KEYS if image_key is None else (image_key,)
-    image_key = next((key for key in wanted if widths.get(key, 0) is None), None)
+    image_key = next((key for key in wanted if key in strings), None)
     if image_key is None:
         raise missing("image_key", "encoded image", wanted)
     if label_key is None:
-        label_key = next((key for key in _LABEL_KEYS if widths.get(key)), None)
-    elif not widths.get(label_key):
+        label_key = next((key for key in _LABEL_KEYS if key in widths), None)
+    elif label_key not in widths:
         raise missing("label_key", "numbers", [label_key])
-    width = 0 if label_key is None else widths[label_key] or 0
-    return ImageContent("example", image_key, label_key or "", width)
+    if label_key is not None:
+        return ImageContent("example", image_key, label_key, _commonest(widths[label_key]))
+    for key in strings.intersection(_LABEL_KEYS):
+        logger.warning("%s: %r holds bytes, so labels will be None", first_place[0], key)
+    return ImageContent("example", image_key)

@@ -112,13 +112,15 @@ class ImageLoader(Loader[ImageBatch]):
         self._transform = transform
         self._any_width = label_width is not None
         if label_width is not None:
-            label_width = _checks.integer("label_width", label_width, 1)
+            label_width = _checks.integer("label_width", label_width, 1, 1 << 24)
         dtype = _label_dtype(label_dtype, fill_label, on_error == "mask" or self._any_width)
 
         data = _open(source, max_record_bytes, max_nesting)
         self._feed = feed = Feed(data, indices, owned=data is not source)
         self._content = content = _image_content.inspect(feed, image_key, label_key)
         self.classes = data.classes if isinstance(data, ClassFolders) else None
+        if self.classes and label_width not in (None, 1):
+            raise ValueError("label_width does not apply: a class folder gives one label")
         if self.classes and len(self.classes) - 1 > _recipe.integer_range(dtype)[1]:
             raise ValueError(f"label_dtype={dtype.name!r} cannot hold {len(self.classes)} classes")
         self._labelling = Labelling(
@@ -158,7 +160,7 @@ class ImageLoader(Loader[ImageBatch]):
             columns=[],
             max_nesting=data._max_nesting if isinstance(data, Dataset) else 0,
         )
-        return Product(recipe, 0, ImageAssembler(plan, size, labelling))
+        return Product(recipe, 0, ImageAssembler(plan, size, labelling, self._feed.locate))
 
     def _first_size(self, plan: Plan) -> tuple[int, int]:
         for encoded in _image_content.encoded_images(self._feed, self._content):
@@ -180,7 +182,7 @@ def _open(
 
 def _label_dtype(name: DTypeLike, fill_label: float, filled: bool) -> "np.dtype[np.generic]":
     dtype = np.dtype(name)
-    if dtype.kind not in "biuf":
+    if name is None or dtype.kind not in "biuf":
         raise ValueError(f"label_dtype must be a type of number, not {name!r}")
     if not isinstance(fill_label, int | float | np.number):
         raise TypeError(f"fill_label must be a number, not {fill_label!r}")

@@ -173,6 +173,7 @@ class Pass(Generic[BatchT]):
         self._delivered = 0
         self._faults = 0
         self._read_ahead = True
+        self._interrupted = False
         self._ended = False
 
     def __iter__(self) -> Self:
@@ -180,14 +181,31 @@ class Pass(Generic[BatchT]):
 
     def __next__(self) -> BatchT:
         with self._lock:
+            # After Ctrl-C, the pipeline may have let go of a batch that was never delivered.
+            if self._interrupted:
+                self._end_run()
+            self._interrupted = True
             while raw := self._take():
+                try:
+                    batch = self._assemble(raw)
+                except (Error, OSError, MemoryError):
+                    self._count(raw)
+                    raise
+                if batch is not None:
+                    self._count(raw)
+                    return batch
                 self._delivered += raw.rows
-                if raw.fatal:
-                    raise raw.fatal
-                rows = self._apply_policy(raw)
-                if len(rows.indices):
-                    return self._product.assemble(raw, rows)
             raise StopIteration
+
+    def _count(self, raw: RawBatch) -> None:
+        self._delivered += raw.rows
+        self._interrupted = False
+
+    def _assemble(self, raw: RawBatch) -> BatchT | None:
+        if raw.fatal:
+            raise raw.fatal
+        rows = self._apply_policy(raw)
+        return self._product.assemble(raw, rows) if len(rows.indices) else None
 
     def end(self) -> None:
         """May be called from any thread."""
@@ -211,9 +229,12 @@ class Pass(Generic[BatchT]):
                 raw = run.take()
             except Stopped:
                 continue
-            except (Error, OSError, MemoryError):
-                self.end()  # No run could go on from here.
+            except LimitError:
+                self.end()  # No later run would fit either.
                 raise
+            if raw is None and run.failure:
+                self.end()
+                raise run.failure
             if raw is None or (settings.drop_last and raw.rows < settings.batch_size):
                 self.end()
                 loader._epoch += 1

@@ -2,9 +2,10 @@
 
 import errno
 import glob
+import io
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 
 from recfeed import _folders, _shard_names
 from recfeed._errors import FormatError
@@ -17,7 +18,7 @@ Paths = PathLike | Sequence[PathLike]
 def resolve(source: Paths) -> list[str]:
     if isinstance(source, str | bytes | os.PathLike):
         return _expand(os.fsdecode(source))
-    if not isinstance(source, Iterable):
+    if not isinstance(source, Iterable) or isinstance(source, Set | io.IOBase):
         raise TypeError(f"source must be a path or a list of paths, not {source!r}")
     paths = [path for member in source for path in _expand(os.fsdecode(member))]
     if not paths:
@@ -26,6 +27,8 @@ def resolve(source: Paths) -> list[str]:
 
 
 def _expand(name: str) -> list[str]:
+    if "\0" in name:
+        raise ValueError(f"{name[:60]!r} is not a path: it holds a zero byte")
     if os.path.isdir(name):
         return _folders.record_files(name)
     if os.path.lexists(name):

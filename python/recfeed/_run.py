@@ -14,7 +14,8 @@ class RawBatch(NamedTuple):
     rows: int
     outputs: list[Any]  # buffers; for a column whose size varies, its items and its offsets
     faults: list[tuple[int, bool, Error]]  # by row; the flag says that it was replaced
-    odd_images: dict[int, tuple[tuple[int, int], bytes]]  # by row: height and width, and pixels
+    odd_sizes: dict[int, tuple[int, int]]  # by row, of images that are not of the recipe's size
+    odd_pixels: bytearray | None  # all rows, if those images are of one size
     fatal: Exception | None  # If there is one, the rest is empty.
 
 
@@ -76,11 +77,16 @@ class Run:
                 self.pipeline.push(leg)
             self.pipeline.end()
 
+    @property
+    def failure(self) -> Exception | None:
+        """What kept the feeder from going on."""
+        return self._feeder.failure if self._feeder else None
+
     def take(self) -> RawBatch | None:
-        """Raises Stopped once closed, and whatever kept the feeder from going on."""
+        """None at the end, and where `failure` cuts the run short. Raises Stopped once closed."""
         fields = self.pipeline.take()
-        if self._feeder and self._feeder.failure and (not fields or fields[0] < self._batch_size):
-            raise self._feeder.failure
+        if self.failure and fields and fields[0] < self._batch_size:
+            return None
         return RawBatch(*fields) if fields else None
 
     def close(self) -> None:

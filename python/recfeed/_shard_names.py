@@ -7,7 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 _OF = re.compile(r"(.*)-(\d+)-of-(\d{1,6})(\D.*)?", re.DOTALL)
-_NUMBERED = re.compile(r"(.*?)(\d+)([^\d/]*)", re.DOTALL)
+_NUMBERED = re.compile(r"(.*?)(?<![-_.]v)(?<!\d)(\d+)([^\d/]*)", re.DOTALL)  # but not "_v2"
+_NUMBERED_WITH_COUNT = re.compile(r"(.*[a-z])(\d\d+)-\d+(\.tfrec)", re.DOTALL)  # as on Kaggle
 
 
 def is_numbered_shard(path: str) -> bool:
@@ -25,7 +26,7 @@ def families(paths: Iterable[str]) -> list[list[str]]:
     for path in paths:
         if is_numbered_shard(path) and (match := _OF.fullmatch(path)):
             groups[match[1], match[3], match[4]].append(path)
-        elif match := _NUMBERED.fullmatch(path):
+        elif match := _NUMBERED_WITH_COUNT.fullmatch(path) or _NUMBERED.fullmatch(path):
             groups[match[1], match[3]].append(path)
             numbers[path] = match[2]
         else:
