@@ -91,3 +91,12 @@ cdef extern from "image/render.h" nogil:
                               uint64_t key, rf_arena *scratch, rf_size *output_size,
                               rf_error *error)
     rf_status rf_render_finish(rf_decoder *decoder, void *output, rf_error *error)
+
+
+cdef extern from "image/codecs/jpeg.h" nogil:
+    ctypedef enum rf_jpeg_choice:
+        RF_JPEG_FASTEST
+        RF_JPEG_LIBJPEG
+        RF_JPEG_OWN
+
+    rf_jpeg_choice rf_jpeg_choose(rf_jpeg_choice choice)

@@ -21,6 +21,17 @@ cdef dict PAD_MODES = {
     "reflect": img.RF_PAD_REFLECT,
     "symmetric": img.RF_PAD_SYMMETRIC,
 }
+cdef dict JPEG_DECODERS = {
+    img.RF_JPEG_FASTEST: "fastest",
+    img.RF_JPEG_LIBJPEG: "libjpeg",
+    img.RF_JPEG_OWN: "own",
+}
+
+
+def choose_jpeg_decoder(str name):
+    """For tests. Returns the last choice. With "own", what ours gives up on is an error."""
+    [choice] = [choice for choice, known in JPEG_DECODERS.items() if known == name]
+    return JPEG_DECODERS[img.rf_jpeg_choose(choice)]
 
 
 cdef int copy_step(step, img.rf_step *out) except -1:

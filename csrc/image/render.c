@@ -5,6 +5,7 @@
 
 #include "image/codecs/libjpeg.h"
 #include "image/draw.h"
+#include "image/jpeg/huffman.h"
 #include "image/source.h"
 
 /* A low max_pixels is meant for files, and should not stop their being enlarged. */
@@ -12,6 +13,7 @@ enum { PIXELS_ALWAYS_ALLOWED = 1 << 26 };
 
 struct rf_decoder {
     rf_libjpeg *libjpeg;
+    rf_huffman_tables huffman;
 
     /* The image between rf_render_begin and rf_render_finish. */
     const rf_plan *plan;
@@ -69,6 +71,7 @@ rf_status rf_render_begin(rf_decoder *decoder, const rf_plan *plan, rf_bytes enc
         .encoded = encoded,
         .scratch = scratch,
         .libjpeg = decoder->libjpeg,
+        .huffman = &decoder->huffman,
         .gray = plan->format.channels.count == 1,
         .max_scans = plan->max_scans,
     };

@@ -10,7 +10,7 @@ static const struct {
     rf_bytes pattern;
     const rf_codec *codec;
 } SUPPORTED[] = {
-    {PATTERN("\xFF\xD8"), &rf_libjpeg_codec},
+    {PATTERN("\xFF\xD8"), &rf_jpeg_codec},
     {PATTERN("\x89PNG"), &rf_png_codec},
     {PATTERN("RIFF????WEBP"), &rf_webp_codec},
 };

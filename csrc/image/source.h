@@ -8,6 +8,7 @@ typedef struct rf_image_source {
     rf_bytes encoded;
     rf_arena *scratch;
     struct rf_libjpeg *libjpeg;
+    struct rf_huffman_tables *huffman;
     bool gray; /* Put luma in all three colour channels. */
     int32_t max_scans;
     rf_window window; /* The part to decode. Needed from `start` on. */
@@ -35,7 +36,7 @@ typedef struct rf_codec {
                            rf_error *error);
 } rf_codec;
 
-extern const rf_codec rf_libjpeg_codec, rf_png_codec, rf_webp_codec;
+extern const rf_codec rf_jpeg_codec, rf_png_codec, rf_webp_codec;
 
 /* Chooses a codec by content, and opens the image with it. */
 rf_status rf_image_source_open(rf_image_source *source, rf_error *error);

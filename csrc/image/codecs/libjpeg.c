@@ -1,4 +1,4 @@
-/* JPEG through libjpeg-turbo, which reports failure by a jump to the last setjmp here. */
+/* libjpeg-turbo reports failure by a jump to the last setjmp here. */
 #include "image/codecs/libjpeg.h"
 
 #include <setjmp.h>
@@ -131,7 +131,7 @@ static void forget_last_image(j_decompress_ptr info) {
     memset(info->ac_huff_tbl_ptrs, 0, sizeof info->ac_huff_tbl_ptrs);
 }
 
-static rf_status open_jpeg(rf_image_source *source, rf_error *error) {
+rf_status rf_libjpeg_open(rf_image_source *source, rf_error *error) {
     RF_TRY(rf_jpeg_survey(source, error));
     rf_libjpeg *jpeg = source->libjpeg;
     jpeg->source = source;
@@ -145,6 +145,46 @@ static rf_status open_jpeg(rf_image_source *source, rf_error *error) {
     jpeg_read_header(&jpeg->info, TRUE);
     source->size = (rf_size){(int32_t)jpeg->info.image_width, (int32_t)jpeg->info.image_height};
     return RF_OK;
+}
+
+static bool copy_huffman_spec(JHUFF_TBL *const *tables, int number, rf_huffman_spec *specs) {
+    if (number < 0 || number >= RF_JPEG_TABLES || !tables[number])
+        return false;
+    memcpy(specs[number].counts, tables[number]->bits + 1, sizeof specs->counts);
+    memcpy(specs[number].symbols, tables[number]->huffval, sizeof specs->symbols);
+    return true;
+}
+
+static bool describe_component(const struct jpeg_decompress_struct *info, int index,
+                               rf_jpeg_frame *frame) {
+    const jpeg_component_info *component = &info->comp_info[index];
+    int most_blocks = index == 0 && info->num_components > 1 ? 2 : 1;
+    int quantizers = component->quant_tbl_no;
+    if (info->cur_comp_info[index] != component || component->h_samp_factor > most_blocks ||
+        component->v_samp_factor > most_blocks || quantizers < 0 || quantizers >= NUM_QUANT_TBLS ||
+        !info->quant_tbl_ptrs[quantizers])
+        return false;
+    frame->components[index] = (rf_jpeg_component){component->dc_tbl_no, component->ac_tbl_no,
+                                                   info->quant_tbl_ptrs[quantizers]->quantval};
+    return copy_huffman_spec(info->dc_huff_tbl_ptrs, component->dc_tbl_no, frame->dc_specs) &&
+           copy_huffman_spec(info->ac_huff_tbl_ptrs, component->ac_tbl_no, frame->ac_specs);
+}
+
+bool rf_libjpeg_describe(const rf_libjpeg *jpeg, rf_jpeg_frame *frame) {
+    const struct jpeg_decompress_struct *info = &jpeg->info;
+    if (info->progressive_mode || info->arith_code || info->comps_in_scan != info->num_components ||
+        (info->jpeg_color_space != JCS_GRAYSCALE && info->jpeg_color_space != JCS_YCbCr))
+        return false;
+    frame->component_count = info->num_components;
+    frame->x_shift = info->comp_info[0].h_samp_factor - 1;
+    frame->y_shift = info->comp_info[0].v_samp_factor - 1;
+    frame->restart_interval = (int32_t)info->restart_interval;
+    frame->scan = (rf_bytes){jpeg->input.next_input_byte, jpeg->input.bytes_in_buffer};
+    for (int i = 0; i < info->num_components; i++)
+        if (!describe_component(info, i, frame))
+            return false;
+    /* Chroma of one or two columns is repeated, not interpolated. */
+    return !frame->x_shift || info->comp_info[1].downsampled_width > 2;
 }
 
 /* Has libjpeg decode as few columns as give `wanted` its true pixels. Returns the first. */
@@ -161,8 +201,8 @@ static int32_t crop_columns(j_decompress_ptr info, rf_span wanted) {
     return (int32_t)start;
 }
 
-static rf_status start_jpeg(rf_image_source *source, int32_t rows_at_once, rf_image *image,
-                            rf_error *error) {
+rf_status rf_libjpeg_start(rf_image_source *source, int32_t rows_at_once, rf_image *image,
+                           rf_error *error) {
     rf_libjpeg *jpeg = source->libjpeg;
     j_decompress_ptr info = &jpeg->info;
     jpeg->error = error;
@@ -218,13 +258,11 @@ static void decode_band(rf_libjpeg *jpeg, const rf_image *image, rf_span band) {
     }
 }
 
-static rf_status read_jpeg_band(rf_image_source *source, const rf_image *image, rf_span band,
-                                rf_error *error) {
+rf_status rf_libjpeg_read_band(rf_image_source *source, const rf_image *image, rf_span band,
+                               rf_error *error) {
     source->libjpeg->error = error;
     if (setjmp(source->libjpeg->failed))
         return error->status;
     decode_band(source->libjpeg, image, band);
     return RF_OK;
 }
-
-const rf_codec rf_libjpeg_codec = {open_jpeg, start_jpeg, read_jpeg_band};

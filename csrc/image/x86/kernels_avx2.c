@@ -3,22 +3,10 @@
 #include "image/kernels.h"
 
 #if defined(__x86_64__)
-#include <immintrin.h>
-
 #include "image/color_loops.h"
+#include "image/x86/avx2.h"
 
-#define AVX2 __attribute__((target("avx2")))
-#define AVX2_INLINE __attribute__((target("avx2"), always_inline)) inline
-
-enum { VECTOR_BYTES = 32, VECTOR_PIXELS = 8, VECTOR_FLOATS = 8 };
-
-static AVX2_INLINE __m256i load(const uint8_t *at) {
-    return _mm256_loadu_si256((const __m256i *)at);
-}
-
-static AVX2_INLINE void store(uint8_t *at, __m256i value) {
-    _mm256_storeu_si256((__m256i *)at, value);
-}
+enum { VECTOR_PIXELS = 8, VECTOR_FLOATS = 8 };
 
 static AVX2_INLINE __m256i weight_pair(const int16_t *weights) {
     return _mm256_set1_epi32((int32_t)rf_load_u32((const uint8_t *)weights));

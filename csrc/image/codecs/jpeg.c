@@ -1,0 +1,84 @@
+/* JPEG. libjpeg-turbo reads every header, and our own decoder then takes the scans that it can.
+ * Whenever ours gives up, libjpeg-turbo starts from the top, so it alone says what is an error. */
+#include "image/codecs/jpeg.h"
+
+#include <stdlib.h>
+
+#include "image/codecs/libjpeg.h"
+#include "image/jpeg/baseline.h"
+#include "image/jpeg/kernels.h"
+
+typedef struct {
+    rf_baseline *own; /* NULL once it has given up. */
+    rf_image rest;    /* libjpeg-turbo's ring, from then on. */
+} handover;
+
+static _Atomic rf_jpeg_choice chosen;
+
+__attribute__((constructor)) static void read_environment(void) {
+    const char *name = getenv("RECFEED_JPEG");
+    if (name && strcmp(name, "libjpeg") == 0)
+        chosen = RF_JPEG_LIBJPEG;
+}
+
+rf_jpeg_choice rf_jpeg_choose(rf_jpeg_choice choice) {
+    return atomic_exchange(&chosen, choice);
+}
+
+static bool own_is_wanted(void) {
+    return chosen == RF_JPEG_OWN ||
+           (chosen == RF_JPEG_FASTEST && rf_best_jpeg_kernels() != &rf_jpeg_kernels_plain);
+}
+
+static rf_status start_libjpeg(rf_image_source *source, int32_t rows_at_once, rf_image *image,
+                               rf_error *error) {
+    if (chosen == RF_JPEG_OWN)
+        return rf_fail(error, RF_BAD_IMAGE, "this JPEG needs libjpeg-turbo, which is switched off");
+    return rf_libjpeg_start(source, rows_at_once, image, error);
+}
+
+static rf_status start(rf_image_source *source, int32_t rows_at_once, rf_image *image,
+                       rf_error *error) {
+    rf_jpeg_frame frame;
+    if (!own_is_wanted() || !rf_libjpeg_describe(source->libjpeg, &frame) ||
+        !rf_huffman_prepare(source->huffman, &frame))
+        return start_libjpeg(source, rows_at_once, image, error);
+
+    handover *state = source->state = rf_arena_alloc(source->scratch, sizeof *state);
+    if (!state || !(state->own = rf_baseline_new(source, &frame)))
+        return rf_arena_failure(source->scratch, error);
+    int32_t skipped = rf_baseline_skipped_pixels(state->own);
+    return rf_image_new_ring(image, source, rows_at_once, skipped + source->window.x.length,
+                             skipped, error);
+}
+
+/* libjpeg-turbo's rows start and end elsewhere than ours, so they are copied. */
+static rf_status copy_band(rf_image_source *source, rf_image *from, const rf_image *image,
+                           rf_span band, rf_error *error) {
+    while (from->rows_ready < rf_span_end(band)) {
+        rf_span next = {from->rows_ready,
+                        RF_MIN(RF_BAND_ROWS, rf_span_end(band) - from->rows_ready)};
+        RF_TRY(rf_libjpeg_read_band(source, from, next, error));
+        from->rows_ready += next.length;
+    }
+    for (int32_t y = band.start; y < rf_span_end(band); y++)
+        memcpy(rf_image_row(image, y), rf_image_row(from, y),
+               (size_t)image->size.width * RF_PIXEL_BYTES);
+    return RF_OK;
+}
+
+static rf_status read_band(rf_image_source *source, const rf_image *image, rf_span band,
+                           rf_error *error) {
+    handover *state = source->state;
+    if (!state)
+        return rf_libjpeg_read_band(source, image, band, error);
+    if (state->own) {
+        if (rf_baseline_read_band(state->own, image, band))
+            return RF_OK;
+        state->own = NULL;
+        RF_TRY(start_libjpeg(source, 1, &state->rest, error));
+    }
+    return copy_band(source, &state->rest, image, band, error);
+}
+
+const rf_codec rf_jpeg_codec = {rf_libjpeg_open, start, read_band};

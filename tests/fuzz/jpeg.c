@@ -1,0 +1,60 @@
+/* Our JPEG decoder against libjpeg-turbo: the same pixels or the same error, for any input.
+ * An input is a JPEG file. Its length chooses the crop, the mode and the kernels. */
+#include <stdlib.h>
+
+#include "core/cpu.h"
+#include "core/random.h"
+#include "image/codecs/jpeg.h"
+#include "image/plan.h"
+
+enum { MAX_PIXELS = 1 << 16 };
+
+typedef struct {
+    rf_status status;
+    rf_error error;
+    size_t size;
+    uint8_t pixels[MAX_PIXELS * RF_PIXEL_BYTES];
+} outcome;
+
+static void render(rf_jpeg_choice choice, const rf_plan *plan, rf_bytes file, outcome *out) {
+    static rf_decoder *decoder;
+    static rf_arena scratch;
+    if (!decoder && !(decoder = rf_decoder_new()))
+        abort();
+    rf_jpeg_choose(choice);
+    rf_size size = {0};
+    out->status = rf_render_begin(decoder, plan, file, file.size, &scratch, &size, &out->error);
+    if (out->status == RF_OK)
+        out->status = rf_render_finish(decoder, out->pixels, &out->error);
+    out->size = (size_t)rf_area(size) * rf_plan_pixel_bytes(plan);
+    rf_arena_reset(&scratch);
+}
+
+static bool agree(const outcome *a, const outcome *b) {
+    if (a->status != b->status)
+        return false;
+    return a->status == RF_OK ? memcmp(a->pixels, b->pixels, a->size) == 0
+                              : strcmp(a->error.message, b->error.message) == 0;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    rf_random random = {size};
+    rf_step crop = {.kind = RF_STEP_RANDOM_CROP, .pad_if_needed = true};
+    crop.size.width = 1 + (int32_t)rf_random_below(&random, 40);
+    crop.size.height = 1 + (int32_t)rf_random_below(&random, 40);
+    rf_plan plan = {.max_pixels = MAX_PIXELS, .max_scans = 4, .steps = &crop};
+    plan.step_count = (int32_t)rf_random_below(&random, 2);
+    plan.format.channels = (rf_channels){rf_random_below(&random, 4) ? 4 : 1, {0, 1, 2, 3}};
+    bool plain = !rf_random_below(&random, 8);
+
+    static outcome expected, found;
+    rf_bytes file = {data, size};
+    render(RF_JPEG_LIBJPEG, &plan, file, &expected);
+    rf_cpu_allow(plain ? 0 : ~0u);
+    render(plain ? RF_JPEG_OWN : RF_JPEG_FASTEST, &plan, file, &found);
+    rf_cpu_allow(~0u);
+    bool gave_up = plain && found.status != RF_OK;
+    if (!gave_up && !agree(&expected, &found))
+        abort();
+    return 0;
+}
