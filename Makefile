@@ -19,7 +19,7 @@ quote-path = '$(subst ','\'',$(if $(filter ~/%,$(firstword $1)),$(HOME)$(patsubs
 .PHONY: help demo test bench lint format build clean system-packages
 
 help: ## List these commands
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-7s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-17s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 demo: build ## Load sample pictures as training batches, or your own with DATA=path
 	@$(BIN)/python -m bench.demo $(if $(DATA),$(call quote-path,$(DATA)))
@@ -67,3 +67,5 @@ $(EXTENSION): $(ENVIRONMENT) setup.py $(NATIVE_SOURCES)
 build/lint/%.o: %.c $(filter csrc/%.h,$(C_FILES)) Makefile | system-packages
 	@mkdir -p $(@D)
 	@$(CC) $(LINT_CFLAGS) -c $< -o $@
+
+include tests/checks.mk

@@ -55,7 +55,8 @@ cdef class Pipeline:
         if self.closed and not self.users:
             pipe.rf_pipeline_free(self.handle)
             self.handle = NULL
-            self.legs = None
+            # A batch that is kept refers to this object, and is not to keep files open.
+            self.source = self.recipe = self.legs = None
 
     cdef void shut_down(self) noexcept:
         if self.closed or not self.handle:

@@ -11,6 +11,7 @@ from recfeed import ImageLoader
 from recfeed import transforms as T
 
 
+@pytest.mark.process
 @pytest.mark.parametrize("records", [400, 4000])
 def test_two_loaders_stay_within_their_limits(tmp_path, records):
     """Stands for the training and validation iterators that died on a 4 GB Jetson."""

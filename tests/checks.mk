@@ -1,0 +1,45 @@
+# Checks that need builds of their own. Included by the Makefile.
+
+FUZZ_SECONDS ?= 600
+FUZZ_TARGETS := $(basename $(notdir $(wildcard tests/fuzz/*.c)))
+CORE_SOURCES := $(filter csrc/%.c,$(C_FILES))
+LIBRARY_FLAGS = $(shell pkg-config --cflags --libs libjpeg libpng libwebp zlib) -lm
+SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
+WRAPPED := malloc calloc free mmap munmap pthread_create
+
+.PHONY: test-asan test-tsan test-allocations fuzz
+
+# Usage: $(call build-variant,NAME,CFLAGS,LDFLAGS). Leaves the package in build/NAME/lib.
+build-variant = CFLAGS='-O1 -g $2' LDFLAGS='$3' \
+	$(BIN)/python setup.py -q build --build-base build/$1 --build-lib build/$1/lib
+# Sanitizers take memory of their own, and do not survive a fork with threads.
+SANITIZED_TESTS = $(BIN)/python -m pytest -m 'not process' --capture=sys $(ARGS)
+
+test-asan: build ## Run the tests under AddressSanitizer and UBSan
+	$(call build-variant,asan,$(SANITIZE),$(SANITIZE))
+	LD_PRELOAD=$$($(CC) -print-file-name=libasan.so) ASAN_OPTIONS=detect_leaks=0 \
+		PYTHONMALLOC=malloc PYTHONPATH=build/asan/lib $(SANITIZED_TESTS)
+
+test-tsan: build ## Run the tests that use threads under ThreadSanitizer
+	$(call build-variant,tsan,-fsanitize=thread,-fsanitize=thread)
+	PYTHONPATH=build/tsan/lib TSAN_OPTIONS=halt_on_error=1 OPENBLAS_NUM_THREADS=1 setarch -R \
+		env LD_PRELOAD=$$($(CC) -print-file-name=libtsan.so) $(SANITIZED_TESTS) \
+		-k 'loader or policies or compression or memory or life_cycle or threads'
+
+test-allocations: build ## Run jobs in a build where the nth allocation fails, for every n
+	@mkdir -p build/allocations
+	$(CC) -fPIC -c tests/failing_allocator.c -o build/allocations/failing.o
+	$(call build-variant,allocations,,build/allocations/failing.o $(WRAPPED:%=-Wl,--wrap=%))
+	PYTHONPATH=build/allocations/lib $(BIN)/python -m pytest tests/test_allocation_failure.py
+
+fuzz: $(FUZZ_TARGETS:%=fuzz-%) ## Fuzz each parser for FUZZ_SECONDS; needs clang and its runtime
+
+fuzz-%: build/fuzz/% build
+	$(BIN)/python tests/fuzz_seeds.py $* $<-corpus
+	$< -max_total_time=$(FUZZ_SECONDS) -timeout=10 -artifact_prefix=$<- -print_final_stats=1 $<-corpus
+
+.PRECIOUS: build/fuzz/%
+build/fuzz/%: tests/fuzz/%.c $(filter csrc/%,$(C_FILES)) | system-packages
+	@mkdir -p $(@D)
+	@clang -std=c11 -D_GNU_SOURCE -O2 -g -Icsrc -fsanitize=fuzzer $(SANITIZE) -o $@ $< \
+		$(CORE_SOURCES) $(LIBRARY_FLAGS)
