@@ -68,6 +68,25 @@ cdef class Renderer:
         core.rf_arena_release(&self.scratch)
 
 
+# A renderer that has run has its Huffman tables built and its pages mapped, so a few are kept.
+# The GIL guards the list.
+cdef list idle_renderers = []
+cdef enum:
+    MAX_IDLE_RENDERERS = 4
+    MAX_PIXELS_TO_KEEP = 1 << 19  # A larger image may leave much scratch memory, and gains little.
+
+
+cdef Renderer take_renderer():
+    return idle_renderers.pop() if idle_renderers else Renderer()
+
+
+cdef int keep_renderer(Renderer renderer, int64_t pixels) except -1:
+    if pixels <= MAX_PIXELS_TO_KEEP and len(idle_renderers) < MAX_IDLE_RENDERERS:
+        core.rf_arena_reset(&renderer.scratch)
+        idle_renderers.append(renderer)
+    return 0
+
+
 cdef class Plan:
     """What is done to every image. Immutable. `recfeed._plan.compile_plan` makes one."""
 
@@ -112,7 +131,7 @@ cdef class Plan:
 
     def render(self, const uint8_t[::1] data not None, uint64_t key):
         """Decodes and transforms one image. `key` fixes every random draw."""
-        cdef Renderer renderer = Renderer()
+        cdef Renderer renderer = take_renderer()
         cdef core.rf_bytes encoded
         cdef core.rf_status status
         cdef core.rf_error error
@@ -133,4 +152,5 @@ cdef class Plan:
         with nogil:
             status = img.rf_render_finish(renderer.decoder, first, &error)
         check(status, &error)
+        keep_renderer(renderer, <int64_t>size.width * size.height)
         return pixels

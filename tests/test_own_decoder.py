@@ -153,6 +153,14 @@ def test_mutants_get_the_same_pixels_or_verdict(sampling, against_unmapped_page)
             assert outcome("fastest", *case) == outcome("libjpeg", *case)
 
 
+def test_tables_are_not_lent_to_the_next_image():
+    good = encode(noise(16, 16), "JPEG")
+    counts = good.index(b"\xff\xc4") + 5
+    bad = good[:counts] + b"\x03\x00\x03" + good[counts + 3 :]  # Three codes of one bit.
+    for data in good, bad, bad, good, encode(noise(16, 16), "JPEG", optimize=True), good:
+        assert outcome("fastest", plan(None), data) == outcome("libjpeg", plan(None), data)
+
+
 def test_the_environment_turns_it_off(monkeypatch):
     monkeypatch.setenv("RECFEED_JPEG", "libjpeg")
     assert run_python("print(recfeed._native.choose_jpeg_decoder('own'))").strip() == "libjpeg"

@@ -40,9 +40,13 @@ RF_ENTROPY void consume(rf_bit_reader *reader, uint64_t bits) {
     reader->count -= bits;
 }
 
-/* The final `size` of the next `bits`. */
-RF_ENTROPY int32_t value_bits(const rf_bit_reader *reader, uint32_t bits, uint32_t size) {
-    return (int32_t)((uint32_t)(reader->window >> (-bits & 63)) & ((1u << size) - 1));
+RF_ENTROPY int32_t bit_field(const rf_bit_reader *reader, uint32_t shift, uint32_t size) {
+    return (int32_t)((uint32_t)(reader->window >> shift) & ((1u << size) - 1));
+}
+
+/* Whether a run of zeros has passed the end of the block. */
+RF_ENTROPY bool is_overrun(size_t position) {
+    return position > LAST_COEFFICIENT && position < RF_STEP_END;
 }
 
 /* Consumes one code, and returns its symbol, or -1 if there is no such code. A code under its
@@ -57,8 +61,9 @@ RF_ENTROPY int32_t read_symbol(rf_bit_reader *reader, const rf_huffman_code *cod
     return code->spec.symbols[(bits >> (RF_MAX_CODE_BITS - 1 - shorter)) + code->offsets[shorter]];
 }
 
+/* Consumes `bits`, of which the final `size` are a value. */
 RF_ENTROPY int32_t read_value(rf_bit_reader *reader, uint32_t bits, uint32_t size) {
-    int32_t value = rf_signed_value(value_bits(reader, bits, size), (int32_t)size);
+    int32_t value = rf_signed_value(bit_field(reader, -bits & 63, size), (int32_t)size);
     consume(reader, bits);
     return value;
 }
@@ -76,40 +81,57 @@ RF_ENTROPY bool read_dc(rf_bit_reader *reader, const rf_dc_table *table, int32_t
     return true;
 }
 
-/* Stores an entry's values if `keep`. Moves past it unless it reaches the end of the block. */
-RF_ENTROPY bool take_pair(rf_bit_reader *reader, const rf_pair_entry *entry, size_t *position,
-                          bool keep, int16_t *block) {
-    size_t bits = entry->bits, last = *position + entry->step;
-    if (keep) {
-        block[ZIGZAG_SLOTS[*position + entry->first_step]] = entry->first_value;
-        block[ZIGZAG_SLOTS[last]] =
-            (int16_t)(value_bits(reader, bits, entry->last_size) + entry->last_bias);
-    }
-    if (last >= LAST_COEFFICIENT)
+/* How far a block has been read, and the lookup that comes next. */
+typedef struct {
+    size_t position; /* Of the last coefficient passed, in zigzag order. */
+    size_t index, bits, step;
+} ac_cursor;
+
+/* Moves past the symbols that were looked up, unless they reach the end of the block. */
+RF_ENTROPY bool advance(rf_bit_reader *reader, ac_cursor *cursor, int32_t index_bits) {
+    if (cursor->position + cursor->step >= LAST_COEFFICIENT)
         return false;
-    consume(reader, bits);
-    *position = last;
+    consume(reader, cursor->bits);
+    cursor->index = peek(reader, index_bits);
+    cursor->position += cursor->step;
     return true;
+}
+
+RF_ENTROPY bool take_pair(rf_bit_reader *reader, const rf_ac_table *table, ac_cursor *cursor,
+                          bool keep, int16_t *block) {
+    const rf_pair_entry *entry = &table->pairs[cursor->index];
+    cursor->bits = table->pair_bits[cursor->index];
+    cursor->step = entry->step;
+    if (keep) {
+        block[ZIGZAG_SLOTS[cursor->position + entry->first_step]] = entry->first_value;
+        block[ZIGZAG_SLOTS[cursor->position + cursor->step]] =
+            (int16_t)(bit_field(reader, entry->last_shift, entry->last_size) + entry->last_bias);
+    }
+    return advance(reader, cursor, RF_PAIR_BITS);
 }
 
 /* Reads the rest of a block, after the coefficient at `position`, which is not the last. */
 RF_ENTROPY bool read_ac(rf_bit_reader *reader, const rf_ac_table *table, size_t position, bool keep,
                         int16_t *block) {
     do {
-        const rf_pair_entry *entry;
-        do {
-            entry = &table->pairs[peek(reader, RF_PAIR_BITS)];
+        ac_cursor cursor = {.position = position, .index = peek(reader, RF_PAIR_BITS)};
+        do
             refill(reader);
-            if (!take_pair(reader, entry, &position, keep, block))
-                break;
-            entry = &table->pairs[peek(reader, RF_PAIR_BITS)];
-        } while (take_pair(reader, entry, &position, keep, block));
+        while (take_pair(reader, table, &cursor, keep, block) &&
+               take_pair(reader, table, &cursor, keep, block));
+        position = cursor.position;
 
-        if (entry->bits) {
+        if (cursor.bits) {
             /* If the first symbol fills the block, the bits after it are the next block's. */
-            bool only_first = position + entry->first_step >= LAST_COEFFICIENT;
-            consume(reader, only_first ? entry->first_bits : entry->bits);
-            position += only_first ? entry->first_step : entry->step;
+            const rf_pair_entry *entry = &table->pairs[cursor.index];
+            if (position + entry->first_step == LAST_COEFFICIENT) {
+                consume(reader, entry->first_bits);
+                return true;
+            }
+            if (RF_RARELY(is_overrun(position + entry->first_step)))
+                return false;
+            consume(reader, cursor.bits);
+            position += cursor.step;
             break;
         }
         refill(reader);
@@ -121,31 +143,25 @@ RF_ENTROPY bool read_ac(rf_bit_reader *reader, const rf_ac_table *table, size_t 
         if (keep)
             block[ZIGZAG_SLOTS[position]] = (int16_t)value;
     } while (position < LAST_COEFFICIENT);
-    return position - RF_BLOCK_AREA >= RF_STEP_END - RF_BLOCK_AREA; /* No run passed the end. */
+    return !is_overrun(position);
 }
 
-RF_ENTROPY bool take_skip(rf_bit_reader *reader, const rf_skip_entry *entry, size_t *position) {
-    if (*position + entry->step >= LAST_COEFFICIENT)
-        return false;
-    consume(reader, entry->bits);
-    *position += entry->step;
-    return true;
+RF_ENTROPY bool take_skip(rf_bit_reader *reader, const rf_skip_table *skips, ac_cursor *cursor) {
+    cursor->bits = skips->bits[cursor->index];
+    cursor->step = skips->steps[cursor->index];
+    return advance(reader, cursor, RF_SKIP_BITS);
 }
 
 RF_ENTROPY bool skip_ac(rf_bit_reader *reader, const rf_ac_table *table) {
-    size_t position = 0;
-    const rf_skip_entry *entry;
-    do {
-        entry = &table->skips[peek(reader, RF_SKIP_BITS)];
+    ac_cursor cursor = {.index = peek(reader, RF_SKIP_BITS)};
+    do
         refill(reader);
-        if (!take_skip(reader, entry, &position))
-            break;
-        entry = &table->skips[peek(reader, RF_SKIP_BITS)];
-    } while (take_skip(reader, entry, &position));
+    while (take_skip(reader, &table->skips, &cursor) && take_skip(reader, &table->skips, &cursor));
 
-    if (entry->step < RF_STEP_END || position + entry->step - RF_STEP_END >= LAST_COEFFICIENT)
-        return read_ac(reader, table, position, false, NULL);
-    consume(reader, entry->bits);
+    if (cursor.step < RF_STEP_END ||
+        cursor.position + cursor.step - RF_STEP_END >= LAST_COEFFICIENT)
+        return read_ac(reader, table, cursor.position, false, NULL);
+    consume(reader, cursor.bits);
     return true;
 }
 

@@ -58,11 +58,12 @@ static void add_last_symbols(rf_pair_entry *entries, int32_t width, const codewo
         if (size > RF_MAX_AC_SIZE || (size && !spare))
             continue;
         rf_pair_entry entry = first;
-        entry.bits = first.first_bits + word->length + size;
+        int32_t bits = first.first_bits + word->length + size;
+        entry.last_shift = 64 - bits;
         entry.step = first.first_step + rf_symbol_step(word->symbol);
         entry.last_size = size;
         if (!first.first_bits) {
-            entry.first_bits = entry.bits;
+            entry.first_bits = bits;
             entry.first_step = entry.step;
         }
         int32_t start = word->code << spare, count = 1 << spare, negatives = count / 2;
@@ -91,37 +92,42 @@ static void build_pairs(rf_pair_entry *pairs, const codeword *words) {
     }
 }
 
-/* The table for an index of `width` bits: a symbol, then what the table for the remaining bits
- * says. That for n bits starts at narrower[1 << n]. Only symbols with a value are followed, and
- * they take two bits or more, so six steps of 16 are the most: short of RF_STEP_UNKNOWN. */
-static void build_skip_level(rf_skip_entry *restrict entries, int32_t width, const codeword *words,
-                             const rf_skip_entry *restrict narrower, rf_skip_entry unknown) {
-    for (int32_t i = 0; i < 1 << width; i++)
-        entries[i] = unknown;
+/* Writes, from `start` on, the entries for an index of `width` bits: a symbol, then what the entry
+ * for the remaining bits says. Those for n bits start at 1 << n in `narrower`. Only symbols with a
+ * value are followed, and they take two bits or more, so steps stay short of RF_STEP_UNKNOWN. */
+static void add_skips(rf_skip_table *table, int32_t start, int32_t width, const codeword *words,
+                      const rf_skip_table *narrower) {
     for (const codeword *word = words; word->length <= width; word++) {
         int32_t size = rf_symbol_size(word->symbol), spare = width - word->length;
         if (size > RF_MAX_AC_SIZE)
             continue;
-        rf_skip_entry own = {word->length + size, rf_symbol_step(word->symbol)};
-        rf_skip_entry *out = entries + (word->code << spare), *end = out + (1 << spare);
+        uint8_t own_bits = word->length + size, own_step = rf_symbol_step(word->symbol);
+        uint8_t *bits = table->bits + start + (word->code << spare);
+        uint8_t *steps = table->steps + start + (word->code << spare);
         if (!size || size >= spare) {
-            while (out < end)
-                *out++ = own;
+            memset(bits, own_bits, 1 << spare);
+            memset(steps, own_step, 1 << spare);
             continue;
         }
         int32_t count = 1 << (spare - size);
-        const rf_skip_entry *rest = narrower + count;
-        for (; out < end; out += count)
-            for (int32_t i = 0; i < count; i++)
-                out[i] = (rf_skip_entry){own.bits + rest[i].bits, own.step + rest[i].step};
+        for (int32_t i = 0; i < count; i++) {
+            bits[i] = own_bits + narrower->bits[count + i];
+            steps[i] = own_step + narrower->steps[count + i];
+        }
+        for (; count < 1 << spare; count *= 2) { /* The same follows each value. */
+            memcpy(bits + count, bits, count);
+            memcpy(steps + count, steps, count);
+        }
     }
 }
 
-static void build_skips(rf_skip_entry *skips, const codeword *words) {
-    rf_skip_entry narrower[1 << (RF_SKIP_BITS - 1)];
+static void build_skips(rf_skip_table *skips, const codeword *words) {
+    rf_skip_table narrower = {0};
     for (int32_t width = 1; width <= RF_SKIP_BITS - 2; width++)
-        build_skip_level(narrower + (1 << width), width, words, narrower, (rf_skip_entry){0});
-    build_skip_level(skips, RF_SKIP_BITS, words, narrower, (rf_skip_entry){0, RF_STEP_UNKNOWN});
+        add_skips(&narrower, 1 << width, width, words, &narrower);
+    memset(skips->bits, 0, sizeof skips->bits);
+    memset(skips->steps, RF_STEP_UNKNOWN, sizeof skips->steps);
+    add_skips(skips, 0, RF_SKIP_BITS, words, &narrower);
 }
 
 static bool build_ac(rf_ac_table *table, const rf_huffman_spec *spec) {
@@ -129,7 +135,9 @@ static bool build_ac(rf_ac_table *table, const rf_huffman_spec *spec) {
     if (!assign_codes(&table->code, spec, words))
         return false;
     build_pairs(table->pairs, words);
-    build_skips(table->skips, words);
+    for (int32_t i = 0; i < 1 << RF_PAIR_BITS; i++)
+        table->pair_bits[i] = -table->pairs[i].last_shift & 63;
+    build_skips(&table->skips, words);
     return true;
 }
 

@@ -40,17 +40,18 @@ typedef struct {
 
 /* Two AC symbols. A lone symbol is both the first, with a value of 0, and the last. */
 typedef struct {
-    uint8_t bits, step; /* Of both. */
+    /* The last value is `last_size` bits of the window, `last_shift` up, plus `last_bias`. */
+    uint8_t last_shift, last_size;
+    int16_t last_bias;
+    uint8_t step; /* Of both. */
     uint8_t first_bits, first_step;
     int8_t first_value;
-    uint8_t last_size; /* The last value is the final `last_size` of the bits, plus `last_bias`. */
-    int16_t last_bias;
 } rf_pair_entry;
 
 /* As many AC symbols as fit, without their values. */
 typedef struct {
-    uint8_t bits, step;
-} rf_skip_entry;
+    uint8_t bits[1 << RF_SKIP_BITS], steps[1 << RF_SKIP_BITS];
+} rf_skip_table;
 
 typedef struct {
     rf_dc_entry entries[1 << RF_DC_BITS];
@@ -59,7 +60,9 @@ typedef struct {
 
 typedef struct {
     rf_pair_entry pairs[1 << RF_PAIR_BITS];
-    rf_skip_entry skips[1 << RF_SKIP_BITS];
+    /* The bits of each pair, apart: the next lookup waits for them, and a plain index is faster. */
+    uint8_t pair_bits[1 << RF_PAIR_BITS];
+    rf_skip_table skips;
     rf_huffman_code code;
 } rf_ac_table;
 

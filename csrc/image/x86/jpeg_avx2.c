@@ -10,6 +10,7 @@
 static AVX2 rf_unstuffed unstuff_avx2(const uint8_t *in, size_t size, uint8_t *out) {
     size_t read = 0, written = 0;
     while (read + VECTOR_BYTES < size) {
+        __builtin_prefetch(in + read + RF_SCAN_BYTES, 0, 2); /* For the next call. */
         __m256i bytes = load(in + read);
         store(out + written, bytes);
         uint32_t found = _mm256_movemask_epi8(_mm256_cmpeq_epi8(bytes, _mm256_set1_epi8(-1)));
@@ -119,8 +120,7 @@ static AVX2 bool idct_avx2(rf_block_pair *pairs, int32_t count, const rf_block_p
 #define NEAREST_AND_NEXT(x) 1 + x / 2, x / 2 + x % 2 * 2 /* Counted from the sample before. */
 
 static AVX2_INLINE __m256i gather(const uint8_t *samples, __m256i order) {
-    return _mm256_shuffle_epi8(
-        _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)samples)), order);
+    return _mm256_shuffle_epi8(load_twice(samples), order);
 }
 
 static AVX2_INLINE __m256i widen(const uint8_t *samples) {

@@ -132,14 +132,12 @@ static AVX2 void rotate_hue_avx2(uint8_t *row, int32_t width, float sixths) {
     rotate_hue_loop(row, width, sixths);
 }
 
-/* The shuffle that, in each lane of four pixels, sends output channel i of pixel x to byte
- * x * pixel_step + i * channel_step. */
-static AVX2_INLINE __m256i channel_shuffle(rf_channels channels, int pixel_step, int channel_step) {
-    uint8_t from[16] = {0};
-    for (int x = 0; x < 4; x++)
-        for (int i = 0; i < RF_MIN(channels.count, RF_PIXEL_BYTES); i++)
-            from[x * pixel_step + i * channel_step] = x * RF_PIXEL_BYTES + channels.order[i];
-    return _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)from));
+/* Turns a shuffle of four pixels that picks output channels into one that picks their bytes. */
+static AVX2_INLINE __m256i channel_shuffle(rf_channels channels, const uint8_t picks[16]) {
+    __m256i from = load_twice(picks);
+    __m256i order = _mm256_set1_epi32((int32_t)rf_load_u32(channels.order));
+    return _mm256_add_epi8(_mm256_and_si256(from, _mm256_set1_epi8(-RF_PIXEL_BYTES)),
+                           _mm256_shuffle_epi8(order, from));
 }
 
 static AVX2 void interleave_avx2(const uint8_t *row, int32_t width, rf_channels channels,
@@ -147,7 +145,11 @@ static AVX2 void interleave_avx2(const uint8_t *row, int32_t width, rf_channels 
     /* A lane yields `count` 32-bit words. These bring the two lanes' words together. */
     static const int32_t JOINS[RF_PIXEL_BYTES + 1][8] = {
         [1] = {0, 4}, [3] = {0, 1, 2, 4, 5, 6}, [4] = {0, 1, 2, 3, 4, 5, 6, 7}};
-    const __m256i shuffle = channel_shuffle(channels, channels.count, 1);
+    static const uint8_t PICKS[RF_PIXEL_BYTES + 1][16] = {
+        [1] = {0, 4, 8, 12},
+        [3] = {0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14},
+        [4] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}};
+    const __m256i shuffle = channel_shuffle(channels, PICKS[channels.count]);
     const __m256i join = load((const uint8_t *)JOINS[channels.count]);
     for (; width * channels.count >= VECTOR_BYTES; width -= VECTOR_PIXELS) {
         store(out, _mm256_permutevar8x32_epi32(_mm256_shuffle_epi8(load(row), shuffle), join));
@@ -180,7 +182,8 @@ static AVX2 void separate_avx2(const uint8_t *row, int32_t width, rf_channels ch
         rf_kernels_plain.separate(row, width, channels, out, plane_stride);
         return;
     }
-    const __m256i shuffle = channel_shuffle(channels, 1, 4);
+    static const uint8_t BY_CHANNEL[16] = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
+    const __m256i shuffle = channel_shuffle(channels, BY_CHANNEL);
     for (int32_t next = 0; next < width; next += VECTOR_BYTES) {
         int32_t x = RF_MIN(next, width - VECTOR_BYTES); /* The last block overlaps. */
         separate_block(row + x * RF_PIXEL_BYTES, shuffle, channels.count, out + x, plane_stride);
