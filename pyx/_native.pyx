@@ -11,7 +11,7 @@ from cpython.bytearray cimport PyByteArray_AsString, PyByteArray_FromStringAndSi
 from cpython.bytes cimport PyBytes_AsString, PyBytes_FromStringAndSize
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 import numpy as np
 
@@ -20,7 +20,9 @@ include "image.pxi"
 include "source.pxi"
 include "records.pxi"
 include "examples.pxi"
+include "encode.pxi"
 include "recipe.pxi"
+include "batch.pxi"
 include "window.pxi"
 include "pipeline.pxi"
 

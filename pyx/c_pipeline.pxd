@@ -1,4 +1,4 @@
-from c_core cimport rf_arena, rf_bytes, rf_error, rf_place, rf_status
+from c_core cimport rf_arena, rf_budget, rf_bytes, rf_error, rf_place, rf_status
 from c_image cimport rf_plan, rf_size
 from c_records cimport rf_cursor, rf_reader, rf_source
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
@@ -104,6 +104,7 @@ cdef extern from "pipeline/pipeline.h" nogil:
     ctypedef struct rf_batch:
         uint8_t **outputs
         size_t rows_done
+        rf_arena extras
         rf_fault *faults
         rf_odd_image *odd_images
         rf_error fatal
@@ -125,6 +126,19 @@ cdef extern from "pipeline/pipeline.h" nogil:
     ctypedef struct rf_pipeline:
         pass
 
+    ctypedef struct rf_row:
+        rf_batch *batch
+
+    ctypedef struct rf_sampler:
+        pass
+
+    void rf_batch_init(rf_batch *batch, rf_budget *budget)
+    void rf_batch_clear(rf_batch *batch)
+    rf_status rf_sampler_start(rf_sampler *sampler, const rf_recipe *recipe, rf_budget *budget,
+                               rf_error *error)
+    rf_status rf_sampler_fill(rf_sampler *sampler, rf_bytes payload, uint64_t key, rf_row *row,
+                              rf_error *error)
+    void rf_sampler_free(rf_sampler *sampler)
     uint64_t rf_permute(uint64_t slot, uint64_t count, uint64_t key)
     rf_status rf_pipeline_new(const rf_pipeline_options *options, rf_pipeline **pipeline,
                               rf_error *error)

@@ -43,6 +43,7 @@ cdef extern from "records/shard.h" nogil:
         uint8_t data[512]
         size_t size
 
+    rf_status rf_file_read(rf_file *file, uint64_t offset, void *into, size_t size, rf_error *error)
     void rf_file_close(rf_file *file)
     rf_status rf_shard_open(rf_shard *shard, const char *path, rf_head *head, rf_error *error)
     rf_status rf_shard_search_format(rf_shard *shard, rf_error *error)
@@ -128,3 +129,9 @@ cdef extern from "records/example.h" nogil:
                               size_t capacity)
     size_t rf_values_to_float32(rf_example *example, rf_values values, void *into, size_t capacity)
     const char *rf_kind_name(rf_kind kind)
+
+
+cdef extern from "records/encode.h" nogil:
+    size_t rf_encode_recordio(rf_bytes payload, uint8_t *into)
+    size_t rf_encode_tfrecord(rf_bytes payload, uint8_t *into)
+    size_t rf_encode_varints(rf_bytes numbers, uint8_t *into)

@@ -51,3 +51,37 @@ def parse_example(bytes payload not None, uint32_t max_nesting):
             features[key_of(&entry)] = values
     require_example(&example)
     return features
+
+
+def parse_feature_lists(bytes payload not None, uint32_t max_nesting):
+    """Maps each feature list to the values of its steps. A step with no kind is None."""
+    cdef rec.rf_example example = rec.rf_example_begin(borrow(payload), rec.RF_FEATURE_LISTS,
+                                                       max_nesting)
+    cdef rec.rf_entry entry
+    cdef rec.rf_steps steps
+    cdef rec.rf_values values
+    lists = {}
+    while rec.rf_example_next(&example, &entry):
+        steps = rec.rf_entry_steps(&entry)
+        lists[key_of(&entry)] = found = []
+        while rec.rf_steps_next(&example, &steps, &values):
+            found.append(values_of(&example, values))
+    require_example(&example)
+    return lists
+
+
+def describe_example(bytes payload not None, uint32_t max_nesting):
+    """Maps each feature to its kind, its number of values and the bytes in its strings."""
+    cdef rec.rf_example example = rec.rf_example_begin(borrow(payload), rec.RF_FEATURES,
+                                                       max_nesting)
+    cdef rec.rf_entry entry
+    cdef rec.rf_values values
+    cdef rec.rf_tally tally
+    features = {}
+    while rec.rf_example_next(&example, &entry):
+        values = rec.rf_entry_values(&example, &entry)
+        tally = rec.rf_values_tally(&example, values)
+        kind = rec.rf_kind_name(values.kind).decode("ascii")
+        features[key_of(&entry)] = kind, tally.count, tally.string_bytes
+    require_example(&example)
+    return features

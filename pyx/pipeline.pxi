@@ -158,8 +158,9 @@ cdef class Pipeline:
             self.take_output(batch, output)
             for output in range(pipe.RF_FIRST_COLUMN + self.recipe.handle.column_count)
         ]
-        odd_sizes, odd_pixels = self.odd_images(batch)
-        return batch.rows_done, outputs, self.faults(batch), odd_sizes, odd_pixels, None
+        odd_sizes, odd_pixels = odd_images_of(batch, self.recipe.handle.plan)
+        faults = faults_of(batch, self.source.paths)
+        return batch.rows_done, outputs, faults, odd_sizes, odd_pixels, None
 
     cdef object take_output(self, pipe.rf_batch *batch, size_t output):
         cdef const pipe.rf_column *column
@@ -177,31 +178,6 @@ cdef class Pipeline:
         lease.mapped = pipe.rf_pipeline_output_bytes(self.handle, output)
         lease.memory = pipe.rf_pipeline_lend(self.handle, output)
         return lease
-
-    cdef list faults(self, const pipe.rf_batch *batch):
-        cdef const pipe.rf_fault *fault = batch.faults
-        faults = []
-        while fault:
-            error = make_exception(fault.status, 0, fault.message, fault.place, self.source.paths)
-            faults.append((fault.row, fault.replaced, error))
-            fault = fault.next
-        return sorted(faults)
-
-    cdef tuple odd_images(self, const pipe.rf_batch *batch):
-        cdef const pipe.rf_odd_image *image = batch.odd_images
-        sizes = {}
-        while image:
-            sizes[image.row] = image.size.height, image.size.width
-            image = image.next
-        if len(set(sizes.values())) != 1:
-            return sizes, None
-        image = batch.odd_images
-        cdef size_t size = pipe.rf_image_bytes(self.recipe.handle.plan, image.size)
-        pixels = bytearray(batch.rows_done * size)
-        while image:
-            memcpy(PyByteArray_AsString(pixels) + image.row * size, image.pixels, size)
-            image = image.next
-        return sizes, pixels
 
 
 @cython.final
@@ -224,32 +200,3 @@ cdef class Lease:
             and pipe.rf_pipeline_recycle(self.pipeline.handle, self.output, self.memory)
         ):
             core.rf_pages_unmap(self.memory, self.mapped)
-
-
-cdef tuple join_pieces(const pipe.rf_column *column, const pipe.rf_piece *pieces, size_t rows):
-    """All rows' items, as a bytearray or a list of strings, and the int64 offset of each row."""
-    offsets = PyByteArray_FromStringAndSize(NULL, (rows + 1) * sizeof(int64_t))
-    cdef int64_t *starts = <int64_t *>PyByteArray_AsString(offsets)
-    cdef size_t row, size
-    cdef const uint8_t *at
-    starts[0] = 0
-    for row in range(rows):
-        starts[row + 1] = starts[row] + pieces[row].count
-
-    if column.type == pipe.RF_STRINGS:
-        strings = []
-        for row in range(rows):
-            at = pieces[row].data
-            for _ in range(pieces[row].count):
-                memcpy(&size, at, sizeof(size))
-                strings.append(copy_of(span(at + sizeof(size), size)))
-                at += sizeof(size) + size
-        return strings, offsets
-
-    items = PyByteArray_FromStringAndSize(NULL, starts[rows] * column.item_size)
-    cdef char *into = PyByteArray_AsString(items)
-    for row in range(rows):
-        if pieces[row].count:
-            memcpy(into + starts[row] * column.item_size, pieces[row].data,
-                   pieces[row].count * column.item_size)
-    return items, offsets

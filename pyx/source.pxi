@@ -85,6 +85,23 @@ cdef class Source:
     def modified(self, size_t number):
         return self.shard(number).file.modified
 
+    @property
+    def max_record_bytes(self):
+        return self.handle.max_record_bytes
+
+    def read_stored(self, size_t number, uint64_t offset, size_t size):
+        """Bytes as they lie in the file: fewer if it ends first."""
+        cdef rec.rf_file *file = &self.shard(number).file
+        cdef core.rf_error error
+        size = min(size, file.size - min(offset, file.size))
+        stored = PyBytes_FromStringAndSize(NULL, size)
+        cdef char *into = PyBytes_AsString(stored)
+        with nogil:
+            status = rec.rf_file_read(file, offset, into, size, &error)
+        error.place = [number, -1, -1]
+        check(status, &error, self.paths)
+        return stored
+
     def record_end(self, size_t number, uint64_t start):
         """None unless the header of a record is at `start`."""
         cdef rec.rf_shard *shard = self.shard(number)

@@ -43,3 +43,11 @@ build/fuzz/%: tests/fuzz/%.c $(filter csrc/%,$(C_FILES)) | system-packages
 	@mkdir -p $(@D)
 	@clang -std=c11 -D_GNU_SOURCE -O2 -g -Icsrc -fsanitize=fuzzer $(SANITIZE) -o $@ $< \
 		$(CORE_SOURCES) $(LIBRARY_FLAGS)
+
+# Usage: $(call peer-test,PEER,FILES)
+peer-test = NO_GCE_CHECK=true PYTHONPATH=python build/peers/$1/bin/python -m pytest $2 $(ARGS)
+
+.PHONY: test-interop
+test-interop: build $(addprefix peer-,tensorflow mxnet) ## Compare with the real packages
+	$(call peer-test,tensorflow,tests/interop/test_tensorflow.py)
+	$(call peer-test,mxnet,tests/interop/test_mxnet_*.py)

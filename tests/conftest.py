@@ -1,11 +1,6 @@
 from pathlib import Path
 
-import hypothesis
 import pytest
-
-hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
-hypothesis.settings.register_profile("long", max_examples=5000, database=None, deadline=None)
-hypothesis.settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")

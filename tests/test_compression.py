@@ -1,6 +1,7 @@
 """Stands for the compression header that was taken for a length."""
 
 import gzip
+import os
 import random
 import zlib
 
@@ -133,3 +134,23 @@ def test_policies_hold_for_compressed_records(tmp_path, shuffle, policy, rows):
     valid = {label for batch in batches for label in batch.labels[batch.valid].tolist()}
     assert valid == set(range(10)) - {4}
     assert sorted(error.record for error in loader.errors) == [4, 10]
+
+
+def test_index_dir_saves_the_counting_pass_until_the_data_changes(tmp_path, monkeypatch):
+    path, cache = compress(write(tmp_path, "tfrecord", PAYLOADS)), tmp_path / "made/here"
+    assert len(recfeed.open(path, index_dir=cache)) == len(PAYLOADS)
+    with monkeypatch.context() as patch:
+        patch.delattr(recfeed._index.Indexer, "_scan")
+        assert recfeed.open(path, index_dir=cache)[17] == PAYLOADS[17]
+
+    (kept,) = cache.iterdir()
+    for damaged in (b"", kept.read_bytes()[:-8], kept.read_bytes()[:-1] + b"\1"):
+        kept.write_bytes(damaged)
+        assert recfeed.open(path, index_dir=cache)[-1] == PAYLOADS[-1]
+
+
+def test_index_dir_notices_other_data_of_the_same_size_and_time(tmp_path):
+    for payloads in ([b"x" * 20], [b"ab", b"cd"]):
+        path = write(tmp_path, "tfrecord", payloads)
+        os.utime(path, (1, 1))
+        assert len(recfeed.open(path, index_dir=tmp_path / "cache")) == len(payloads)

@@ -4,12 +4,15 @@ import gzip
 import random
 
 import pytest
-from hypothesis import assume, given
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import framing
 import recfeed
 from framing import FRAMERS, MAGIC, SUFFIXES, offsets
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+settings.load_profile("seeded")
 
 formats = st.sampled_from(list(FRAMERS))
 pieces = st.one_of(

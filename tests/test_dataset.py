@@ -46,10 +46,7 @@ def test_a_record_of_several_megabytes(tmp_path):
 
 def test_public_files_read_as_tensorflow_and_mxnet_read_them(shared):
     expected = json.loads((shared / "records/expected.json").read_text())
-    del expected["mlio_split.pr"]
     for name, facts in expected.items():
-        if "sha256" not in facts:
-            continue
         dataset = recfeed.open(shared / "records" / name)
         payloads = list(dataset)
         assert (dataset.format, dataset.compression or "none") == (
@@ -57,7 +54,9 @@ def test_public_files_read_as_tensorflow_and_mxnet_read_them(shared):
             facts["compression"],
         )
         assert len(dataset) == len(payloads) == facts["count"], name
-        assert hashlib.sha256(b"".join(payloads)).hexdigest() == facts["sha256"], name
+        assert hashlib.sha256(b"".join(payloads)).hexdigest() == facts.get(
+            "sha256_plain_join", facts["sha256"]
+        ), name
         assert [dataset[i] for i in range(len(dataset))] == payloads
 
 

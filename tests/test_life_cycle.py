@@ -100,7 +100,8 @@ def test_a_file_that_changes_is_an_os_error_and_not_damage(tmp_path, format, cha
 def test_ctrl_c_ends_a_waiting_next(path):
     output = run_python(f"""
         heavy = [T.Resize(1500), T.ColorJitter(hue=0.4), T.Resize(8)]
-        batches = iter(recfeed.ImageLoader({path!r}, 20_000, heavy, indices=[0] * 20_000, threads=1))
+        loader = recfeed.ImageLoader({path!r}, 20_000, heavy, indices=[0] * 20_000, threads=1)
+        batches = iter(loader)
         threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
         try:
             next(batches)  # It would take minutes.
@@ -115,7 +116,7 @@ def test_exit_with_threads_at_work(path):
     for _ in range(3):
         output = run_python(f"""
             def make():
-                return recfeed.ImageLoader({path!r}, 8, T.Resize(500), shuffle=True, shuffle_window=999)
+                return recfeed.ImageLoader({path!r}, 8, T.Resize(500), shuffle_window=999)
             def consume():
                 while True:
                     for batch in make():

@@ -51,6 +51,10 @@ void rf_row_fail_batch(rf_row *row, const rf_error *error) {
     pthread_mutex_unlock(&batch->lock);
 }
 
+void rf_batch_init(rf_batch *batch, rf_budget *budget) {
+    *batch = (rf_batch){.lock = PTHREAD_MUTEX_INITIALIZER, .extras.budget = budget};
+}
+
 void rf_batch_clear(rf_batch *batch) {
     rf_arena_reset(&batch->extras);
     batch->rows_done = 0;

@@ -54,5 +54,8 @@ rf_status rf_row_add_fault(rf_row *row, const rf_error *fault, bool replaced, rf
 void rf_row_add_odd_image(rf_row *row, rf_odd_image *image);
 void rf_row_fail_batch(rf_row *row, const rf_error *error);
 
+/* Leaves the outputs to the caller. */
+void rf_batch_init(rf_batch *batch, rf_budget *budget);
+
 /* Makes it ready for its next rows. No thread may be in it. */
 void rf_batch_clear(rf_batch *batch);

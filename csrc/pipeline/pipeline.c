@@ -20,8 +20,7 @@ static rf_status make_parts(rf_pipeline *pipeline, rf_error *error) {
         return rf_fail_no_memory(error);
     for (size_t i = 0; i < options->depth; i++) {
         rf_batch *batch = &pipeline->batches[i];
-        batch->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-        batch->extras.budget = &pipeline->budget;
+        rf_batch_init(batch, &pipeline->budget);
         if (!(batch->outputs = calloc(pipeline->output_count, sizeof *batch->outputs)))
             return rf_fail_no_memory(error);
     }

@@ -3,18 +3,20 @@
 import errno
 import operator
 import os
-from collections.abc import Callable, Iterator
-from itertools import count
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from itertools import count, islice
 from typing import Any, Literal, Self, SupportsIndex
 
 import numpy as np
 
-from recfeed import _checks, _paths, _shards, _side_index
-from recfeed._errors import Error
+from recfeed import _checks, _examples, _inference, _paths, _shards, _side_index, _tfds
+from recfeed._errors import Error, Place
 from recfeed._faults import FaultLog
 from recfeed._index import Indexer, ShardIndex
 from recfeed._locks import ForkSafeLock
 from recfeed._native import Reader, Records
+from recfeed._schema import Feature
 
 MAX_RECORD_BYTES = 512 << 20  # RecordIO's own limit.
 MAX_NESTING = 100  # Protobuf's own limit.
@@ -40,13 +42,16 @@ class Dataset:
         *,
         on_error: Literal["raise", "skip"] = "raise",
         max_errors: int | None = None,
+        split: str | None = None,
+        index_dir: _paths.PathLike | None = None,
         max_record_bytes: int | str = MAX_RECORD_BYTES,
         max_nesting: int = MAX_NESTING,
     ) -> None:
         self._faults = FaultLog(_checks.choice("on_error", on_error, ("raise", "skip")), max_errors)
         self._max_record_bytes = _checks.byte_count("max_record_bytes", max_record_bytes)
         self._max_nesting = _checks.integer("max_nesting", max_nesting, 0, 2**32 - 2)
-        self.paths = tuple(_paths.resolve(source))
+        self.paths = tuple(_paths.resolve(source, split))
+        self._index_dir = None if index_dir is None else os.path.abspath(os.fsdecode(index_dir))
         here = os.getcwd() if not all(map(os.path.isabs, self.paths)) else ""
         self._absolute_paths = [os.path.join(here, path) for path in self.paths]
         self._attach()
@@ -107,6 +112,38 @@ class Dataset:
             raise KeyError(f"{key!r} is a key in several shards; open the one that you mean")
         return self[position]
 
+    def examples(self, schema: Mapping[str, Feature] | None = None) -> Iterator[dict[str, Any]]:
+        """Iterates over the records as tf.Examples.
+
+        With no schema, each feature is a 1-D array or a list of bytes. With one, the features that
+        it names have its types and shapes, and byte strings are nested lists, or plain `bytes`.
+        """
+        return self._parsed(_examples.example_parser(schema, self._max_nesting))
+
+    def sequence_examples(
+        self, schema: Mapping[str, Feature] | None = None
+    ) -> Iterator[tuple[dict[str, Any], dict[str, list[Any]]]]:
+        """Iterates over tf.SequenceExamples as pairs of context and feature lists.
+
+        The context is as in `examples`. A feature list has one such value for each step.
+        """
+        return self._parsed(_examples.sequence_parser(schema, self._max_nesting))
+
+    def schema(self, records: int | None = None) -> dict[str, Feature]:
+        """Infers the features of the Examples. It prints as Python to paste as `schema=`.
+
+        Args:
+            records: How many to read, from the start. By default 1,000, or fewer past 64 MiB.
+
+        Raises:
+            SchemaError: None of those records is an Example.
+        """
+        sample = self._sound_records()
+        if records is None:
+            return _inference.infer(_inference.default_sample(sample), self._max_nesting)
+        count = _checks.integer("records", records, 1, sys.maxsize)
+        return _inference.infer(islice(sample, count), self._max_nesting)
+
     def close(self) -> None:
         """Closes the files. Any later use raises ValueError."""
         self._source.close()
@@ -149,6 +186,15 @@ class Dataset:
         self._require_open()
         return Records(self._source, on_damage)
 
+    def _sound_records(self) -> Iterator[tuple[bytes, Place]]:
+        """For a look at the data. Damage is left for a real pass to report."""
+        records = self._records(on_damage=lambda error: None)
+        return ((payload, records.place) for payload in records)
+
+    def _parsed(self, parse: Callable[[bytes], _examples.ParsedT]) -> Iterator[_examples.ParsedT]:
+        on_fault = self._on_damage()
+        return _examples.Parsed(self._records(on_fault), parse, on_fault)
+
     def _on_damage(self) -> Callable[[Error], None] | None:
         """What one pass does with a fault, unless it raises it."""
         faults, earlier = self._faults, count()
@@ -161,7 +207,9 @@ class Dataset:
         if self._shard_indexes is None:
             with self._lock:
                 if self._shard_indexes is None:
-                    self._adopt(Indexer(self._source, self._absolute_paths).run())
+                    indexer = Indexer(self._source, self._absolute_paths, self._index_dir)
+                    self._adopt(indexes := indexer.run())
+                    _tfds.check_counts(self._absolute_paths, [len(i.starts) - 1 for i in indexes])
         assert self._shard_indexes is not None
         return self._shard_indexes
 
@@ -195,6 +243,8 @@ def open(
     *,
     on_error: Literal["raise", "skip"] = "raise",
     max_errors: int | None = None,
+    split: str | None = None,
+    index_dir: _paths.PathLike | None = None,
     max_record_bytes: int | str = MAX_RECORD_BYTES,
     max_nesting: int = MAX_NESTING,
 ) -> Dataset:
@@ -205,6 +255,8 @@ def open(
         on_error: What iteration does with a damaged record: "raise", after which the same
             iterator goes on, or "skip", which lists it in `errors`.
         max_errors: With "skip", raise at faults past this many in one pass.
+        split: The split to take from a folder that has several, as TFDS's do.
+        index_dir: A folder in which to keep indexes between runs. It is made if need be.
         max_record_bytes: The largest payload to accept.
         max_nesting: The deepest protobuf nesting to accept.
 
@@ -216,6 +268,8 @@ def open(
         source,
         on_error=on_error,
         max_errors=max_errors,
+        split=split,
+        index_dir=index_dir,
         max_record_bytes=max_record_bytes,
         max_nesting=max_nesting,
     )

@@ -1,5 +1,7 @@
 """The exceptions that recfeed raises about data."""
 
+Place = tuple[str | None, int, int | None]  # path, record and offset
+
 
 class Error(Exception):
     """Base of every fault that recfeed finds in data.

@@ -6,17 +6,36 @@ from itertools import islice
 
 from numpy.typing import ArrayLike
 
-from recfeed import _order, _windows
+from recfeed import _order, _paths, _windows
 from recfeed._class_folders import ClassFolders
-from recfeed._dataset import Dataset
-from recfeed._errors import CorruptRecordError, LimitError
+from recfeed._columns import Columns
+from recfeed._dataset import MAX_NESTING, Dataset
+from recfeed._errors import CorruptRecordError, Error, LimitError, Place
 from recfeed._faults import logger
-from recfeed._native import Reader
+from recfeed._native import Reader, describe_example
 from recfeed._order import Positions, Schedule
 
 _MOST_PROBED = 1000
 
-Place = tuple[str | None, int, int | None]
+
+def as_dataset(
+    source: _paths.Paths | Dataset,
+    split: str | None,
+    index_dir: _paths.PathLike | None,
+    max_record_bytes: int | str,
+    max_nesting: int,
+) -> Dataset:
+    if not isinstance(source, Dataset):
+        return Dataset(
+            source,
+            split=split,
+            index_dir=index_dir,
+            max_record_bytes=max_record_bytes,
+            max_nesting=max_nesting,
+        )
+    if split is not None or index_dir is not None:
+        raise ValueError("the dataset is open already; pass split and index_dir to recfeed.open")
+    return source
 
 
 class Feed:
@@ -51,14 +70,20 @@ class Feed:
     def probe(self) -> Iterator[tuple[bytes, Place]]:
         """The first sound records, from which a loader learns what to expect."""
         if isinstance(self.data, Dataset) and self._subset is None:
-            records = self.data._records(on_damage=lambda error: None)
-            for payload in islice(records, _MOST_PROBED):
-                yield payload, records.place
+            yield from islice(self.data._sound_records(), _MOST_PROBED)
             return
         reader = Reader(self.source)
         for position in sorted(map(int, self.members[:_MOST_PROBED])):
             with suppress(CorruptRecordError, LimitError):
                 yield reader.read(position), reader.place
+
+    def varying_bytes(self, columns: Columns) -> int:
+        """What a typical row holds of the columns whose size varies."""
+        sizes = []
+        for payload, _ in islice(self.probe(), 4) if columns.descriptions else ():
+            with suppress(Error):
+                sizes.append(columns.varying_bytes(describe_example(payload, MAX_NESTING)))
+        return sum(sizes) // (len(sizes) or 1)
 
     def locate(self, position: int) -> Place:
         if isinstance(self.data, ClassFolders):

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 
-from recfeed import _shard_names, _shards
+from recfeed import _shard_names, _shards, _tfds
 from recfeed._errors import FormatError
 
 # Kinds that cannot be decoded are listed too, so that they are reported and not left out.
@@ -14,7 +14,7 @@ _IMAGE_SUFFIXES = (
 )
 _SIDE_SUFFIXES = (
     *(".idx", ".index", ".tfindex", ".lst", ".json", ".txt", ".md", ".csv", ".tsv", ".pbtxt"),
-    *(".yaml", ".yml", ".md5", ".sha256", ".crc"),
+    *(".yaml", ".yml", ".md5", ".sha256", ".crc", ".rfindex"),
 )
 _RECORD_SUFFIXES = (".rec", ".recordio", ".record", ".tfrec", ".tfrecord", ".tfrecords")
 
@@ -70,17 +70,25 @@ def _holds_records(family: list[str]) -> bool:
     )
 
 
-def record_files(folder: str) -> list[str]:
+def record_files(folder: str, split: str | None = None) -> list[str]:
     files, subfolders = entries(folder)
     families = record_families(files)
-    classes = [subfolder for subfolder in subfolders if has_images(subfolder)]
+    if not families and len(subfolders) == 1 and _tfds.is_version(subfolders[0]):
+        return record_files(subfolders[0], split)
+    if families and split is not None:
+        names = [_name(family) for family in families]
+        families = [family for family in families if _is_split(family[0], split)]
+        if not families:
+            raise FormatError(f"holds no split {split!r}, only {listing(names)}", folder)
+    classes = [name for name in subfolders if split is None and has_images(name)]
     if len(families) == 1 and not classes:
         _shard_names.require_complete(families[0])
         return families[0]
     if families:
         names = [_name(family) for family in families] + classes
         raise FormatError(
-            f"holds more than one dataset: {listing(names)}; name one, or use a glob", folder
+            f"holds more than one dataset: {listing(names)}; name one, or pass split= or a glob",
+            folder,
         )
     if classes:
         raise FormatError("holds folders of images, which only ImageLoader reads", folder)
@@ -88,6 +96,12 @@ def record_files(folder: str) -> list[str]:
         raise FormatError("holds loose images; put them in a folder for each class", folder)
     content = f", only {listing(subfolders + files)}" if subfolders or files else ""
     raise FormatError(f"holds no record files{content}", folder)
+
+
+def _is_split(path: str, split: str) -> bool:
+    if named := _tfds.split_of(path):
+        return named == split
+    return bool(re.search(rf"(^|[-_.]){re.escape(split)}($|[-_.\d])", os.path.basename(path)))
 
 
 def _name(family: list[str]) -> str:

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from recfeed._errors import SchemaError
-from recfeed._feed import Place
-from recfeed._loader import Rows
+from recfeed._columns import Columns
+from recfeed._errors import Place, SchemaError
 from recfeed._native import Plan
 from recfeed._recipe import IMAGES, LABELS
+from recfeed._rows import Rows, keep
 from recfeed._run import RawBatch
 
 
@@ -23,7 +23,8 @@ class ImageBatch:
         images: (N, C, H, W) or (N, H, W, C).
         labels: (N,), or (N, k) for k values a record. None if the data has no labels.
         indices: Each row's position in the dataset.
-        valid: False for a row that stands in for a bad sample under `on_error="mask"`.
+        valid: False for a row that only fills a place.
+        features: The further columns that `features=` asked for. `batch["name"]` gives one too.
     """
 
     __module__ = "recfeed"
@@ -32,6 +33,7 @@ class ImageBatch:
     labels: NDArray[Any] | None
     indices: NDArray[np.int64]
     valid: NDArray[np.bool_]
+    features: dict[str, Any]
 
     def __iter__(self) -> Iterator[Any]:
         return iter((self.images, self.labels))
@@ -39,8 +41,8 @@ class ImageBatch:
     def __len__(self) -> int:
         return 2
 
-    def __getitem__(self, item: int) -> Any:
-        return (self.images, self.labels)[item]
+    def __getitem__(self, item: int | str) -> Any:
+        return self.features[item] if isinstance(item, str) else (self.images, self.labels)[item]
 
     def __repr__(self) -> str:
         labels = None if self.labels is None else f"{self.labels.dtype} {self.labels.shape}"
@@ -73,6 +75,7 @@ class ImageAssembler:
     plan: Plan
     size: tuple[int, int]
     labelling: Labelling
+    columns: Columns
     locate: Callable[[int], Place]
 
     def __call__(self, raw: RawBatch, rows: Rows) -> ImageBatch:
@@ -81,7 +84,9 @@ class ImageAssembler:
         shape = (channels, *size) if self.plan.layout == "NCHW" else (*size, channels)
         pixels = np.frombuffer(raw.odd_pixels or raw.outputs[IMAGES], self.plan.dtype)
         images = keep(pixels.reshape(raw.rows, *shape), rows)
-        return ImageBatch(images, self.labelling.labels(raw, rows), rows.indices, rows.valid)
+        labels = self.labelling.labels(raw, rows)
+        features = self.columns.of_batch(raw.outputs, raw.rows, rows)
+        return ImageBatch(images, labels, rows.indices, rows.valid, features)
 
     def _common_size(self, raw: RawBatch, rows: Rows) -> tuple[int, int]:
         """A batch may differ in size from the first record, so long as it agrees with itself."""
@@ -96,17 +101,3 @@ class ImageAssembler:
                     *self.locate(position),
                 )
         return sizes[0]
-
-
-def keep(values: NDArray[Any], rows: Rows) -> NDArray[Any]:
-    """Closes up the rows that are kept in place, since a copy would not be within the limit."""
-    if rows.kept is None:
-        return values
-    sources = np.flatnonzero(rows.kept)
-    if values[0:1].nbytes < 4096:
-        values[: len(sources)] = values[sources]
-    else:
-        for target, source in enumerate(sources.tolist()):
-            if target != source:
-                values[target] = values[source]
-    return values[: len(sources)]

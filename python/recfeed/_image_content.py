@@ -8,9 +8,9 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from recfeed._dataset import Dataset
-from recfeed._errors import Error, SchemaError
+from recfeed._errors import Error, Place, SchemaError
 from recfeed._faults import logger
-from recfeed._feed import Feed, Place
+from recfeed._feed import Feed
 from recfeed._native import parse_example, parse_image_record
 
 _IMAGE_KEYS = ("image/encoded", "image", "image_raw")

@@ -1,6 +1,7 @@
 """Batches of decoded and transformed images."""
 
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 
@@ -9,13 +10,15 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from recfeed import _checks, _class_folders, _image_content, _paths, _recipe
 from recfeed._class_folders import ClassFolders
+from recfeed._columns import Columns
 from recfeed._dataset import MAX_NESTING, MAX_RECORD_BYTES, Dataset
 from recfeed._errors import Error
-from recfeed._feed import Feed
+from recfeed._feed import Feed, as_dataset
 from recfeed._image_batch import ImageAssembler, ImageBatch, Labelling
 from recfeed._loader import SHUFFLE_WINDOW, Loader, Policy, Product, Settings
 from recfeed._native import Plan, Recipe, measure_image
 from recfeed._plan import MAX_PIXELS, MAX_SCANS, compile_plan
+from recfeed._schema import Feature, check_schema
 
 
 class ImageLoader(Loader[ImageBatch]):
@@ -41,6 +44,9 @@ class ImageLoader(Loader[ImageBatch]):
         on_error: What a bad sample does. "raise" loses its batch, "skip" drops its row, "mask"
             leaves a row of zeros that is not `valid`, and "replace" puts in another record.
         max_errors: Raise at bad samples past this many in an epoch.
+        split: The split to take from a folder that has several, as TFDS's do.
+        index_dir: A folder in which to keep indexes between runs.
+        features: Further features of each Example, as a schema. They come in `batch.features`.
         image_key: The feature that holds the image, if it is not a usual one.
         label_key: The feature that holds the label, if it is not a usual one.
         label_dtype: The labels' type.
@@ -78,6 +84,9 @@ class ImageLoader(Loader[ImageBatch]):
         shuffle_window: int | str = SHUFFLE_WINDOW,
         on_error: Policy = "raise",
         max_errors: int | None = None,
+        split: str | None = None,
+        index_dir: _paths.PathLike | None = None,
+        features: Mapping[str, Feature] | None = None,
         image_key: str | None = None,
         label_key: str | None = None,
         label_dtype: DTypeLike = "int64",
@@ -115,9 +124,14 @@ class ImageLoader(Loader[ImageBatch]):
             label_width = _checks.integer("label_width", label_width, 1, 1 << 24)
         dtype = _label_dtype(label_dtype, fill_label, on_error == "mask" or self._any_width)
 
-        data = _open(source, max_record_bytes, max_nesting)
+        self._columns = Columns({} if features is None else check_schema("features", features))
+
+        folders = _class_folders_of(source, max_record_bytes) if split is None else None
+        data = folders or as_dataset(source, split, index_dir, max_record_bytes, max_nesting)
         self._feed = feed = Feed(data, indices, owned=data is not source)
         self._content = content = _image_content.inspect(feed, image_key, label_key)
+        if features and content.kind != "example":
+            raise ValueError("features names parts of an Example, which only TFRecord data has")
         self.classes = data.classes if isinstance(data, ClassFolders) else None
         if self.classes and label_width not in (None, 1):
             raise ValueError("label_width does not apply: a class folder gives one label")
@@ -157,10 +171,11 @@ class ImageLoader(Loader[ImageBatch]):
             content.kind,
             image=_recipe.Image(_recipe.encode_key(content.image_key), plan, size),
             labels=labels if labels.width else None,
-            columns=[],
+            columns=self._columns.descriptions,
             max_nesting=data._max_nesting if isinstance(data, Dataset) else 0,
         )
-        return Product(recipe, 0, ImageAssembler(plan, size, labelling, self._feed.locate))
+        assemble = ImageAssembler(plan, size, labelling, self._columns, self._feed.locate)
+        return Product(recipe, self._feed.varying_bytes(self._columns), assemble)
 
     def _first_size(self, plan: Plan) -> tuple[int, int]:
         for encoded in _image_content.encoded_images(self._feed, self._content):
@@ -169,15 +184,12 @@ class ImageLoader(Loader[ImageBatch]):
         return 1, 1
 
 
-def _open(
-    source: _paths.Paths | Dataset, max_record_bytes: int | str, max_nesting: int
-) -> Dataset | ClassFolders:
-    if isinstance(source, Dataset):
-        return source
-    is_folder = isinstance(source, str | bytes | os.PathLike) and os.path.isdir(source)
-    if is_folder and (folders := _class_folders.find(os.fsdecode(source))):  # type: ignore[arg-type]
-        return ClassFolders(folders, _checks.byte_count("max_record_bytes", max_record_bytes))
-    return Dataset(source, max_record_bytes=max_record_bytes, max_nesting=max_nesting)
+def _class_folders_of(source: object, max_record_bytes: int | str) -> ClassFolders | None:
+    if not (isinstance(source, str | bytes | os.PathLike) and os.path.isdir(source)):
+        return None
+    folders = _class_folders.find(os.fsdecode(source))
+    cap = _checks.byte_count("max_record_bytes", max_record_bytes)
+    return ClassFolders(folders, cap) if folders else None
 
 
 def _label_dtype(name: DTypeLike, fill_label: float, filled: bool) -> "np.dtype[np.generic]":

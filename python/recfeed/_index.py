@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from recfeed import _machine, _side_index
 from recfeed._faults import logger
+from recfeed._index_cache import CacheEntry
 from recfeed._native import Records, Source
 
 Starts = NDArray[np.uint64]
@@ -33,7 +34,8 @@ class _Abandoned(Exception):
 
 
 class Indexer:
-    def __init__(self, source: Source, absolute_paths: list[str]) -> None:
+    def __init__(self, source: Source, absolute_paths: list[str], cache: str | None) -> None:
+        self._cache = cache
         self._source = source
         self._paths = absolute_paths
         self._sampled = sum(map(source.size, range(len(absolute_paths)))) > _CHECKED_IN_FULL
@@ -70,7 +72,7 @@ class Indexer:
                 return ShardIndex(listed, path)
             complaint = f"{path} does not match it: its {count} records are not those in the file"
             del listed
-        starts = self._scan(shard)
+        starts = self._recall_or_scan(shard)
         if complaint:
             logger.warning(
                 "%s: the index %s. It is ignored, and a scan found %d records. Either the index is "
@@ -90,6 +92,14 @@ class Indexer:
                 raise _Abandoned
             starts[count] = records.offset
             yield starts[: count + 1], damaged[:count].view(np.bool_)
+
+    def _recall_or_scan(self, shard: int) -> Starts:
+        if self._cache is None:
+            return self._scan(shard)
+        entry = CacheEntry(self._cache, self._source, shard, self._paths[shard])
+        if (starts := entry.load()) is None:
+            entry.save(starts := self._scan(shard))
+        return starts
 
     def _scan(self, shard: int) -> Starts:
         records = Records(self._source, shard=shard, only=True)

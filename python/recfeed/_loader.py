@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from typing import Generic, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from recfeed import _checks, _machine, _memory
 from recfeed._errors import Error, LimitError
@@ -15,6 +14,7 @@ from recfeed._locks import ForkSafeLock
 from recfeed._native import Recipe, Stopped, derive_key
 from recfeed._order import Stretch
 from recfeed._recipe import POSITIONS
+from recfeed._rows import Rows
 from recfeed._run import RawBatch, Run
 
 SHUFFLE_WINDOW = 64 << 20
@@ -22,14 +22,6 @@ SHUFFLE_WINDOW = 64 << 20
 Policy = Literal["raise", "skip", "mask", "replace"]
 BatchT = TypeVar("BatchT")
 BatchT_co = TypeVar("BatchT_co", covariant=True)
-
-
-class Rows(NamedTuple):
-    """What has become of the rows of a raw batch."""
-
-    indices: NDArray[np.int64]
-    valid: NDArray[np.bool_]
-    kept: NDArray[np.bool_] | None  # None if all are. The other two have only those.
 
 
 class Product(NamedTuple, Generic[BatchT_co]):

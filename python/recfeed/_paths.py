@@ -15,7 +15,11 @@ PathLike = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 Paths = PathLike | Sequence[PathLike]
 
 
-def resolve(source: Paths) -> list[str]:
+def resolve(source: Paths, split: str | None = None) -> list[str]:
+    if split is not None:
+        if not isinstance(source, str | bytes | os.PathLike) or os.path.isfile(source):
+            raise ValueError(f"split chooses among the files of one folder, and {source!r} is none")
+        return _folders.record_files(os.fsdecode(source), split)
     if isinstance(source, str | bytes | os.PathLike):
         return _expand(os.fsdecode(source))
     if not isinstance(source, Iterable) or isinstance(source, Set | io.IOBase):

@@ -9,16 +9,38 @@ import warnings
 import numpy as np
 from numpy.typing import NDArray
 
-_SUFFIXES = {"recordio": (".idx",), "tfrecord": (".idx", ".index", ".tfindex")}
+from recfeed import _checks
+
+_SUFFIXES = {"recordio": (".idx",), "tfrecord": (".tfindex", ".idx", ".index")}
 _ENCODING = "utf-8-sig"
 
 
-def candidates(path: str, format: str) -> list[str]:
+def _stems(path: str) -> list[str]:
     stem, suffix = os.path.splitext(path)
     # In "train.tfrecord-00003-of-00008", what follows the dot is what tells the shards apart.
-    stems = [path] if not suffix or "-of-" in suffix else [stem, path]
-    names = [stem + ending for stem in stems for ending in _SUFFIXES[format]]
+    return [path] if not suffix or "-of-" in suffix else [stem, path]
+
+
+def candidates(path: str, format: str) -> list[str]:
+    names = [stem + ending for stem in _stems(path) for ending in _SUFFIXES[format]]
     return list(filter(os.path.isfile, names))
+
+
+def usual_path(path: str, format: str) -> str:
+    """Where MXNet, or the tfrecord package's indexer, would put it."""
+    return _stems(path)[-1 if path.endswith(".gz") else 0] + _SUFFIXES[format][0]
+
+
+def line(format: str, key: int | str, offset: int, size: int) -> bytes:
+    return (f"{key}\t{offset}\n" if format == "recordio" else f"{offset} {size}\n").encode()
+
+
+def check_key(key: object) -> int | str:
+    if not isinstance(key, str):
+        return _checks.integer("key", key, -(2**63))
+    if key.split() != [key] or not key.isprintable():
+        raise ValueError(f"a key must be one printable word, not {key!r}")
+    return key
 
 
 def read_starts(path: str, format: str) -> NDArray[np.uint64]:

@@ -1,0 +1,99 @@
+"""Batches of the features of tf.Examples."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from recfeed import _paths
+from recfeed._columns import Columns
+from recfeed._dataset import MAX_NESTING, MAX_RECORD_BYTES, Dataset
+from recfeed._feed import Feed, as_dataset
+from recfeed._loader import SHUFFLE_WINDOW, Loader, Policy, Product, Settings
+from recfeed._native import Recipe
+from recfeed._rows import Rows
+from recfeed._run import RawBatch
+from recfeed._schema import Feature, check_schema
+
+
+class ExampleBatch(dict[str, Any]):
+    """Maps each feature to an array with a row for each record, or to a `Ragged`.
+
+    Attributes:
+        indices: Each row's position in the dataset.
+        valid: False for a row that only fills a place.
+    """
+
+    __module__ = "recfeed"
+
+    indices: NDArray[np.int64]
+    valid: NDArray[np.bool_]
+
+
+class ExampleLoader(Loader[ExampleBatch]):
+    """Reads and parses tf.Examples on native threads. Each iteration is one epoch.
+
+    The other arguments are those of `ImageLoader`.
+
+    Args:
+        source: Whatever `recfeed.open` takes, or a dataset.
+        batch_size: Rows in a batch.
+        schema: Maps the names of the features wanted to `Feature`. By default it is inferred.
+
+    Attributes:
+        schema: The schema in use.
+    """
+
+    __module__ = "recfeed"
+
+    def __init__(
+        self,
+        source: _paths.Paths | Dataset,
+        batch_size: int,
+        schema: Mapping[str, Feature] | None = None,
+        *,
+        shuffle: bool = False,
+        seed: int = 0,
+        drop_last: bool = False,
+        indices: ArrayLike | None = None,
+        threads: int | None = None,
+        memory_limit: int | str | None = None,
+        shuffle_window: int | str = SHUFFLE_WINDOW,
+        on_error: Policy = "raise",
+        max_errors: int | None = None,
+        split: str | None = None,
+        index_dir: _paths.PathLike | None = None,
+        max_record_bytes: int | str = MAX_RECORD_BYTES,
+        max_nesting: int = MAX_NESTING,
+    ) -> None:
+        settings = Settings(
+            batch_size=batch_size,
+            shuffle=shuffle,
+            seed=seed,
+            drop_last=drop_last,
+            threads=threads,
+            memory_limit=memory_limit,
+            shuffle_window=shuffle_window,
+            on_error=on_error,
+            max_errors=max_errors,
+        )
+        checked = None if schema is None else check_schema("schema", schema)
+        data = as_dataset(source, split, index_dir, max_record_bytes, max_nesting)
+        feed = Feed(data, indices, owned=data is not source)
+        self.schema = data.schema() if checked is None else checked
+        columns = Columns(self.schema)
+
+        def assemble(raw: RawBatch, rows: Rows) -> ExampleBatch:
+            batch = ExampleBatch(columns.of_batch(raw.outputs, raw.rows, rows))
+            batch.indices, batch.valid = rows.indices, rows.valid
+            return batch
+
+        recipe = Recipe(
+            "example",
+            image=None,
+            labels=None,
+            columns=columns.descriptions,
+            max_nesting=data._max_nesting,
+        )
+        super().__init__(feed, settings, Product(recipe, feed.varying_bytes(columns), assemble))

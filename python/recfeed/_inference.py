@@ -1,0 +1,97 @@
+"""Works out a schema from what records hold."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+
+from recfeed._errors import Error, Place
+from recfeed._native import describe_example
+from recfeed._schema import Feature
+
+_RECORDS_READ = 1000
+_BYTES_READ = 64 << 20
+_LEAST_RAW_STRINGS = 16  # A few one-byte strings are more likely letters than pixels.
+
+
+class Schema(dict[str, Feature]):
+    """Prints as Python that can be pasted as `schema=`."""
+
+    def __init__(self) -> None:
+        self.remarks: dict[str, str] = {}
+
+    def __repr__(self) -> str:
+        lines = [
+            f"    {key!r}: {feature!r},"
+            + (f"  # {self.remarks[key]}" if key in self.remarks else "")
+            for key, feature in self.items()
+        ]
+        return "\n".join(["{", *lines, "}"])
+
+
+@dataclass
+class _Sightings:
+    """Of one feature with one kind."""
+
+    counts: set[int] = field(default_factory=set)
+    string_bytes: set[int] = field(default_factory=set)
+    one_byte_strings: bool = True
+
+
+def default_sample(records: Iterable[tuple[bytes, Place]]) -> Iterator[tuple[bytes, Place]]:
+    size = 0
+    for payload, place in islice(records, _RECORDS_READ):
+        yield payload, place
+        if (size := size + len(payload)) > _BYTES_READ:
+            return
+
+
+def infer(records: Iterable[tuple[bytes, Place]], max_nesting: int) -> Schema:
+    """Payloads that are not Examples are left to the reader's policy, unless all are such."""
+    kinds: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    sightings: defaultdict[tuple[str, str], _Sightings] = defaultdict(_Sightings)
+    total, refusal = 0, None
+    for payload, place in records:
+        try:
+            features = describe_example(payload, max_nesting)
+        except Error as error:
+            refusal = refusal or type(error)(error.reason, *place)
+            continue
+        total += 1
+        for key, (kind, count, string_bytes) in features.items():
+            kinds[key][kind] += 1
+            seen = sightings[key, kind]
+            seen.counts.add(count)
+            seen.string_bytes.add(string_bytes)
+            seen.one_byte_strings &= string_bytes == count
+    if refusal and not total:
+        raise refusal
+
+    schema = Schema()
+    for key in sorted(kinds):
+        del kinds[key]["nothing"]
+        if not kinds[key]:
+            continue
+        (kind, present), *others = kinds[key].most_common()
+        missing = total - kinds[key].total()
+        schema[key] = _feature(kind, sightings[key, kind], optional=bool(missing))
+        remarks = [f"missing in {missing} of {total} records"] if missing else []
+        remarks += [f"{other} in {count} of {total} records" for other, count in others]
+        size, *other_sizes = sightings[key, kind].string_bytes
+        if schema[key].dtype == "bytes" and present > 1 and size >= 256 and not other_sizes:
+            remarks.append(f"always {size} bytes; if that is an array, raw=True reads it")
+        if remarks:
+            schema.remarks[key] = "; ".join(remarks)
+    return schema
+
+
+def _feature(kind: str, seen: _Sightings, optional: bool) -> Feature:
+    raw = kind == "bytes" and seen.one_byte_strings and min(seen.counts) >= _LEAST_RAW_STRINGS
+    dtype = "uint8" if raw else kind
+    if optional:
+        # An empty row shows that the feature is missing. Any made-up value would hide it.
+        return Feature(dtype, (None,), default=[], raw=raw)
+    count, *other_counts = seen.counts
+    return Feature(
+        dtype, (None,) if other_counts or not count else () if count == 1 else (count,), raw=raw
+    )

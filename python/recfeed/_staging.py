@@ -1,0 +1,44 @@
+"""Files that appear under their names only when they are complete."""
+
+import os
+import secrets
+from contextlib import suppress
+from typing import BinaryIO
+
+
+class StagedFile:
+    """A hidden file beside `path`, which is removed unless it is published."""
+
+    def __init__(self, path: str) -> None:
+        folder, name = os.path.split(os.path.abspath(path))
+        self._hidden = os.path.join(folder, f".{name[:60]}.{secrets.token_hex(4)}.partial")
+        self._process = os.getpid()
+        self._pending = False
+        try:
+            self.file: BinaryIO = open(self._hidden, "xb")  # noqa: SIM115
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, path) from None
+        self._pending = True
+
+    def finish(self) -> None:
+        """Gets all of it onto the disk, which is when a full one may first show."""
+        if not self.file.closed:
+            self.file.flush()
+            os.fsync(self.file)
+            self.file.close()
+
+    def publish(self, path: str) -> None:
+        self.finish()
+        os.replace(self._hidden, path)
+        self._pending = False
+
+    def discard(self) -> None:
+        if self._pending and self._process == os.getpid():
+            self._pending = False
+            with suppress(OSError):
+                self.file.close()
+            with suppress(OSError):
+                os.unlink(self._hidden)
+
+    def __del__(self) -> None:
+        self.discard()

@@ -1,0 +1,45 @@
+"""Folders that TensorFlow Datasets has prepared."""
+
+import json
+import os
+import re
+from collections.abc import Sequence
+
+from recfeed._faults import logger
+
+_INFO = "dataset_info.json"
+
+_SHARD = re.compile(r".*-([^-]+)\.tfrecords?-\d+-of-\d+", re.DOTALL)
+
+
+def split_of(path: str) -> str | None:
+    match = _SHARD.fullmatch(os.path.basename(path))
+    return match[1] if match else None
+
+
+def is_version(folder: str) -> bool:
+    named_so = re.fullmatch(r"\d+\.\d+\.\d+", os.path.basename(folder))
+    return bool(named_so) and os.path.isfile(os.path.join(folder, _INFO))
+
+
+def check_counts(paths: Sequence[str], counts: Sequence[int]) -> None:
+    """Warns if the files are one whole split, and its description says another number."""
+    info_path = os.path.join(os.path.dirname(paths[0]), _INFO)
+    splits = set(map(split_of, paths))
+    if len(splits) != 1 or None in splits or not os.path.isfile(info_path):
+        return
+    try:
+        with open(info_path, encoding="utf-8-sig") as file:
+            lengths = {s["name"]: s["shardLengths"] for s in json.load(file)["splits"]}
+        stated = list(map(int, lengths.get(splits.pop(), ())))
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        logger.warning("%s cannot be read, and is ignored: %r", info_path, error)
+        return
+    whole = len(paths) == int(paths[0].rpartition("-")[2])
+    if stated and whole and sum(stated) != sum(counts):
+        logger.warning(
+            "%s says that this split has %d records, but its shards hold %d, and those are used",
+            info_path,
+            sum(stated),
+            sum(counts),
+        )

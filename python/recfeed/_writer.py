@@ -1,0 +1,180 @@
+"""Writing record files."""
+
+import errno
+import os
+import re
+import zlib
+from contextlib import suppress
+from typing import Literal, Self
+
+from recfeed import _checks, _paths, _shard_names, _side_index
+from recfeed._faults import logger
+from recfeed._native import encode_recordio, encode_tfrecord
+from recfeed._staging import StagedFile
+
+_ENCODERS = {"recordio": encode_recordio, "tfrecord": encode_tfrecord}
+_WINDOW_BITS = {"gzip": 16 + zlib.MAX_WBITS, "zlib": zlib.MAX_WBITS}
+
+
+def format_of_name(path: str) -> str | None:
+    name = os.path.basename(path).lower()
+    if re.search(r"\.rec(ordio)?([-.@]|$)", name):
+        return "recordio"
+    return "tfrecord" if re.search(r"\.(tfrec|tfrecords?|records?)([-.@]|$)", name) else None
+
+
+class _Shard:
+    def __init__(self, path: str, format: str, compression: str | None, index: bool) -> None:
+        self._format = format
+        self._data = StagedFile(path)
+        self._index = StagedFile(path) if index else None
+        self._deflater = zlib.compressobj(wbits=_WINDOW_BITS[compression]) if compression else None
+        self.size = 0  # before compression
+
+    def append(self, frame: bytes, key: int | str) -> None:
+        self._data.file.write(self._deflater.compress(frame) if self._deflater else frame)
+        if self._index:
+            self._index.file.write(_side_index.line(self._format, key, self.size, len(frame)))
+        self.size += len(frame)
+
+    def finish(self) -> None:
+        if self._deflater:
+            self._data.file.write(self._deflater.flush())
+            self._deflater = None
+        for staged in filter(None, (self._data, self._index)):
+            staged.finish()
+
+    def publish(self, path: str) -> None:
+        index_path = _side_index.usual_path(path, self._format)
+        # At no moment may an older index lie beside the new data.
+        if self._index or os.path.exists(path):
+            with suppress(FileNotFoundError):
+                os.unlink(index_path)
+        self._data.publish(path)
+        if self._index:
+            self._index.publish(index_path)
+
+    def discard(self) -> None:
+        for staged in filter(None, (self._data, self._index)):
+            staged.discard()
+
+
+class Writer:
+    """Writes RecordIO or TFRecord files. Use it in a `with` block, or call `close`.
+
+    Nothing appears under its name until `close` has succeeded. An existing file is then replaced.
+
+    Args:
+        path: The file. Shards get "-00000-of-00008" added, before any ".gz".
+        format: "recordio" or "tfrecord". By default it follows from the name.
+        compression: "gzip" or "zlib". By default gzip if the name ends in ".gz", or else none.
+        index: Write an index beside each file. By default, unless it is compressed.
+        shards: Deal the records out in turn to this many files.
+        max_shard_bytes: Or start a new file when one would pass this size, before compression.
+
+    Attributes:
+        paths: The record files, once closed.
+    """
+
+    __module__ = "recfeed"
+
+    def __init__(
+        self,
+        path: _paths.PathLike,
+        format: Literal["recordio", "tfrecord"] | None = None,
+        *,
+        compression: Literal["gzip", "zlib"] | None = None,
+        index: bool | None = None,
+        shards: int | None = None,
+        max_shard_bytes: int | str | None = None,
+    ) -> None:
+        self._shards: list[_Shard] = []
+        self._path = os.path.abspath(os.fsdecode(path))
+        if os.path.isdir(self._path):
+            raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), os.fsdecode(path))
+        if not (chosen := format or format_of_name(self._path)):
+            raise ValueError(f"name the file .rec or .tfrecord, or pass format=; got {path!r}")
+        self._format = _checks.choice("format", chosen, _ENCODERS)
+        self._compression = "gzip" if self._path.endswith(".gz") else None
+        if compression is not None:
+            self._compression = _checks.choice("compression", compression, _WINDOW_BITS)
+        self._index = not self._compression if index is None else _checks.flag("index", index)
+        if shards is not None and max_shard_bytes is not None:
+            raise ValueError("pass shards or max_shard_bytes, not both")
+        self._numbered = shards is not None or max_shard_bytes is not None
+        self._max_shard_bytes = (
+            0 if max_shard_bytes is None else _checks.byte_count("max_shard_bytes", max_shard_bytes)
+        )
+        self._count = 0
+        self._failed = False
+        self.paths: tuple[str, ...] = ()
+        for _ in range(1 if shards is None else _checks.integer("shards", shards, 1, 99_999)):
+            self._add_shard()
+
+    def write(self, payload: bytes | bytearray | memoryview, key: int | str | None = None) -> None:
+        """Appends a record. `key` is for a RecordIO index, and defaults to the record's number."""
+        if not self._shards:
+            raise ValueError("the writer is closed")
+        if key is not None and not (self._index and self._format == "recordio"):
+            raise ValueError("only a RecordIO index holds keys")
+        key = self._count if key is None else _side_index.check_key(key)
+        frame = _ENCODERS[self._format](
+            payload if isinstance(payload, bytes) else memoryview(payload).tobytes()
+        )
+        try:
+            self._shard_for(frame).append(frame, key)
+        except BaseException:
+            self._abandon()  # Part of the record may have been written.
+            raise
+        self._count += 1
+
+    def close(self) -> None:
+        """Publishes the files. After a failed `write` there are none, and it raises."""
+        if self._failed:
+            raise ValueError(f"{self._path} was not written, because of an earlier error")
+        if not self._shards:
+            return
+        paths = [self._path]
+        if self._numbered:
+            stem = self._path.removesuffix(".gz")
+            paths = _shard_names.whole_set(stem, len(self._shards), self._path[len(stem) :])
+        try:
+            for shard in self._shards:
+                shard.finish()
+            for shard, path in zip(self._shards, paths, strict=True):
+                shard.publish(path)
+        except BaseException:
+            self._abandon()
+            raise
+        self._shards = []
+        self.paths = tuple(paths)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *rest: object) -> None:
+        if kind is None:
+            self.close()
+        elif self._shards:
+            self._abandon()
+
+    def __del__(self) -> None:
+        if getattr(self, "_count", 0) and self._shards:
+            logger.warning("%s was not written, because its Writer was never closed", self._path)
+
+    def _add_shard(self) -> None:
+        self._shards.append(_Shard(self._path, self._format, self._compression, self._index))
+
+    def _shard_for(self, frame: bytes) -> _Shard:
+        if not self._max_shard_bytes:
+            return self._shards[self._count % len(self._shards)]
+        last = self._shards[-1]
+        if last.size and last.size + len(frame) > self._max_shard_bytes:
+            last.finish()
+            self._add_shard()
+        return self._shards[-1]
+
+    def _abandon(self) -> None:
+        self._failed = True
+        while self._shards:
+            self._shards.pop().discard()

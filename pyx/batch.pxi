@@ -1,0 +1,99 @@
+# Copying out what a batch holds beside its buffers.
+
+cdef list faults_of(const pipe.rf_batch *batch, paths):
+    cdef const pipe.rf_fault *fault = batch.faults
+    faults = []
+    while fault:
+        error = make_exception(fault.status, 0, fault.message, fault.place, paths)
+        faults.append((fault.row, fault.replaced, error))
+        fault = fault.next
+    return sorted(faults)
+
+
+cdef tuple odd_images_of(const pipe.rf_batch *batch, const img.rf_plan *plan):
+    cdef const pipe.rf_odd_image *image = batch.odd_images
+    sizes = {}
+    while image:
+        sizes[image.row] = image.size.height, image.size.width
+        image = image.next
+    if len(set(sizes.values())) != 1:
+        return sizes, None
+    image = batch.odd_images
+    cdef size_t size = pipe.rf_image_bytes(plan, image.size)
+    pixels = bytearray(batch.rows_done * size)
+    while image:
+        memcpy(PyByteArray_AsString(pixels) + image.row * size, image.pixels, size)
+        image = image.next
+    return sizes, pixels
+
+
+cdef tuple join_pieces(const pipe.rf_column *column, const pipe.rf_piece *pieces, size_t rows):
+    """All rows' items, as a bytearray or a list of strings, and the int64 offset of each row."""
+    offsets = PyByteArray_FromStringAndSize(NULL, (rows + 1) * sizeof(int64_t))
+    cdef int64_t *starts = <int64_t *>PyByteArray_AsString(offsets)
+    cdef size_t row, size
+    cdef const uint8_t *at
+    starts[0] = 0
+    for row in range(rows):
+        starts[row + 1] = starts[row] + pieces[row].count
+
+    if column.type == pipe.RF_STRINGS:
+        strings = []
+        for row in range(rows):
+            at = pieces[row].data
+            for _ in range(pieces[row].count):
+                memcpy(&size, at, sizeof(size))
+                strings.append(copy_of(span(at + sizeof(size), size)))
+                at += sizeof(size) + size
+        return strings, offsets
+
+    items = PyByteArray_FromStringAndSize(NULL, starts[rows] * column.item_size)
+    cdef char *into = PyByteArray_AsString(items)
+    for row in range(rows):
+        if pieces[row].count:
+            memcpy(into + starts[row] * column.item_size, pieces[row].data,
+                   pieces[row].count * column.item_size)
+    return items, offsets
+
+
+@cython.final
+@cython.no_gc
+cdef class RowMaker:
+    """Follows a recipe for one payload at a time, outside any loader. One thread at a time."""
+
+    cdef Recipe recipe
+    cdef pipe.rf_sampler sampler
+    cdef pipe.rf_batch batch
+
+    def __cinit__(self, Recipe recipe not None):
+        cdef core.rf_error error
+        self.recipe = recipe
+        pipe.rf_batch_init(&self.batch, NULL)
+        self.batch.outputs = <uint8_t **>zeroed(len(recipe.row_bytes), sizeof(uint8_t *))
+        check(pipe.rf_sampler_start(&self.sampler, &recipe.handle, NULL, &error), &error)
+
+    def __dealloc__(self):
+        pipe.rf_sampler_free(&self.sampler)
+        core.rf_arena_release(&self.batch.extras)
+        free(self.batch.outputs)
+
+    def columns(self, bytes payload not None):
+        """The columns of a batch of this one row."""
+        cdef const pipe.rf_recipe *recipe = &self.recipe.handle
+        cdef pipe.rf_row row
+        cdef core.rf_error error
+        cdef size_t i
+        outputs = []
+        for i in range(pipe.RF_FIRST_COLUMN + recipe.column_count):
+            outputs.append(PyByteArray_FromStringAndSize(NULL, pipe.rf_recipe_row_bytes(recipe, i)))
+            self.batch.outputs[i] = <uint8_t *>PyByteArray_AsString(outputs[i])
+        pipe.rf_batch_clear(&self.batch)
+        memset(&row, 0, sizeof(row))
+        row.batch = &self.batch
+        check(pipe.rf_sampler_fill(&self.sampler, borrow(payload), 0, &row, &error), &error)
+        columns = outputs[pipe.RF_FIRST_COLUMN:]
+        for i in range(recipe.column_count):
+            if pipe.rf_column_is_pieces(&recipe.columns[i]):
+                columns[i] = join_pieces(
+                    &recipe.columns[i], <rf_piece *>self.batch.outputs[pipe.RF_FIRST_COLUMN + i], 1)
+        return columns
