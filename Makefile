@@ -68,4 +68,5 @@ build/lint/%.o: %.c $(filter csrc/%.h,$(C_FILES)) Makefile | system-packages
 	@mkdir -p $(@D)
 	@$(CC) $(LINT_CFLAGS) -c $< -o $@
 
+include bench/peers.mk
 include tests/checks.mk

@@ -1,13 +1,12 @@
-"""Times recfeed in turn with other readers, on a folder of photographs."""
+"""Times recfeed in turn with other readers, on photographs and on small Examples."""
 
 import argparse
 import sys
 from pathlib import Path
 
 from bench import contest, datasets, report
-from bench.contestants import INTERPRETERS, SUBJECT
-from bench.trial import REPOSITORY
-from bench.workloads import WORKLOADS, Job
+from bench.contestants import CONTESTANTS, ON_RECORDIO, REPOSITORY
+from bench.workloads import IMAGE_TASKS, PHOTO_DATASETS, WORKLOADS, Job, split
 
 DATA_FOLDER = REPOSITORY / "build" / "bench"
 
@@ -23,23 +22,30 @@ def parse_arguments() -> argparse.Namespace:
     option = parser.add_argument
     option("--photos", type=Path, default="../shared/photos", help="default: %(default)s")
     option("--workloads", nargs="+", choices=WORKLOADS, default=WORKLOADS)
-    option("--contestants", nargs="+", choices=list(INTERPRETERS), default=list(INTERPRETERS))
-    option("--records", type=positive, default=1000, help="in a pass; default: %(default)s")
+    option("--contestants", nargs="+", choices=list(CONTESTANTS), default=list(CONTESTANTS))
+    option("--records", type=positive, default=1000, help="of images; default: %(default)s")
+    option("--examples", type=positive, default=200_000, help="in tab; default: %(default)s")
     option("--rounds", type=positive, default=3, help="the best counts; default: %(default)s")
     option("--no-threads", action="store_true", help="leave out the trials that use two CPUs")
     return parser.parse_args()
 
 
-def prepare_jobs(workloads: list[str], photos: list[Path], records: int) -> dict[str, Job]:
-    """The datasets are written anew for each run, which also leaves them in the page cache."""
-    paths: dict[str, Path] = {}
-    jobs = {}
-    for workload in workloads:
-        task, dataset = workload.split("/")
-        if dataset not in paths:
-            paths[dataset] = datasets.pack(dataset, photos, records, DATA_FOLDER)
-        jobs[workload] = Job(task, str(paths[dataset]), records)
-    return jobs
+def installed(contestants: list[str]) -> list[str]:
+    present = []
+    for name in contestants:
+        if CONTESTANTS[name].interpreter.exists():
+            present.append(name)
+        else:
+            report.print_absent(name)
+    return present
+
+
+def prepare_jobs(workload: str, contestants: list[str], data: datasets.Datasets) -> dict[str, Job]:
+    """A job for each contestant that can do the workload."""
+    task, _ = split(workload)
+    able = [name for name in contestants if task in CONTESTANTS[name].tasks]
+    jobs = {suffix: data.job(workload, suffix) for suffix in {CONTESTANTS[n].suffix for n in able}}
+    return {name: job for name in able if (job := jobs[CONTESTANTS[name].suffix])}
 
 
 def main() -> None:
@@ -47,25 +53,29 @@ def main() -> None:
     if sys.platform != "linux":
         raise SystemExit("The benchmark needs Linux, to pin processes and read their peak memory.")
     photos = datasets.find_pictures(options.photos.rglob("*"))[: options.records]
-    if not photos:
+    if not photos and any(split(workload)[1] in PHOTO_DATASETS for workload in options.workloads):
         raise SystemExit(
             f"Found no photographs in {options.photos}. "
             "Name a folder of them: make bench PHOTOS=folder"
         )
 
-    report.print_conditions(len(photos), options.records, options.rounds)
-    jobs = prepare_jobs(options.workloads, photos, options.records)
-    for workload, job in jobs.items():
-        results = contest.compare_readers(workload, job, options.contestants, options.rounds)
-        report.print_readers(workload, results)
+    report.print_conditions(len(photos), options.records, options.examples, options.rounds)
+    contestants = installed(options.contestants)
+    data = datasets.Datasets(DATA_FOLDER, photos, options.records, options.examples)
+    jobs = {workload: prepare_jobs(workload, contestants, data) for workload in options.workloads}
+    for workload, entries in jobs.items():
+        if entries:
+            results = contest.compare_readers(workload, entries, options.rounds)
+            report.print_readers(workload, results)
 
-    if options.no_threads or SUBJECT not in options.contestants:
+    on_images = [workload for workload in jobs if split(workload)[0] in IMAGE_TASKS]
+    if options.no_threads or ON_RECORDIO not in contestants or not on_images:
         return
     if len(contest.usable_cpus()) < 2:
         print("\nThe trials with two threads were left out: only one CPU is usable.")
         return
-    workload = options.workloads[0]
-    report.print_threads(workload, contest.compare_threads(jobs[workload], options.rounds))
+    job = jobs[on_images[0]][ON_RECORDIO]
+    report.print_threads(on_images[0], contest.compare_threads(job, options.rounds))
 
 
 if __name__ == "__main__":

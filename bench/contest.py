@@ -1,7 +1,7 @@
 """Decides which trials run, on which CPUs and in what order."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tqdm import tqdm
 
 from bench import trial
-from bench.contestants import SUBJECT
+from bench.contestants import ON_RECORDIO
 from bench.trial import Result, Trial
 from bench.workloads import Job
 
@@ -35,20 +35,18 @@ def usable_cpus() -> list[int]:
     return cores + sorted(os.sched_getaffinity(0).difference(cores))
 
 
-def compare_readers(
-    workload: str, job: Job, contestants: Sequence[str], rounds: int
-) -> Mapping[str, Result]:
+def compare_readers(workload: str, jobs: Mapping[str, Job], rounds: int) -> Mapping[str, Result]:
     cpu = usable_cpus()[0]
-    trials = [Trial(contestant, job, (cpu,)) for contestant in contestants]
-    return dict(zip(contestants, _best_of(rounds, trials, workload), strict=True))
+    trials = [Trial(contestant, job, (cpu,)) for contestant, job in jobs.items()]
+    return dict(zip(jobs, _best_of(rounds, trials, workload), strict=True))
 
 
 def compare_threads(job: Job, rounds: int) -> ThreadResults:
     first, second = usable_cpus()[:2]
     trials = [
-        Trial(SUBJECT, job, (first,)),
-        Trial(SUBJECT, replace(job, threads=2), (first, second)),
-        Trial(SUBJECT, job, (first,), spinner_cpu=second),
+        Trial(ON_RECORDIO, job, (first,)),
+        Trial(ON_RECORDIO, replace(job, threads=2), (first, second)),
+        Trial(ON_RECORDIO, job, (first,), spinner_cpu=second),
     ]
     return ThreadResults(*_best_of(rounds, trials, "threads"))
 

@@ -14,7 +14,7 @@ from PIL import Image
 from tqdm import tqdm
 
 import recfeed
-from bench import datasets, landscapes, recordio, timing
+from bench import datasets, landscapes, timing
 from bench.contestants import pure_python
 from bench.contestants import recfeed as recfeed_contestant
 from bench.workloads import BATCH_SIZE, CROP_SIDE, Job
@@ -43,7 +43,7 @@ def prepare_source(data: str | None) -> str:
     else:
         return data
     path = OUTPUT / "pictures.rec"
-    count = recordio.write_images(path, pictures)
+    count = datasets.write(path, datasets.pack_images(pictures, path.suffix))
     print(f"Packed {count:,} records into {path} ({path.stat().st_size / 1e6:.1f} MB)")
     return str(path)
 
@@ -112,7 +112,8 @@ def race(source: str) -> None:
     """Both read a sample of the source, repacked as the one format that the Python reader knows."""
     path = OUTPUT / "race.rec"
     sample = filter(both_can_decode, islice(encoded_pictures(source), RACE_RECORDS))
-    job = Job("train", str(path), recordio.write_images(path, islice(cycle(sample), RACE_RECORDS)))
+    records = datasets.pack_images(islice(cycle(sample), RACE_RECORDS), path.suffix)
+    job = Job("train", str(path), datasets.write(path, records))
     if not job.records:
         return
     readers = [pure_python.batches, recfeed_contestant.batches]

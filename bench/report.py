@@ -6,37 +6,56 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from bench.contest import ThreadResults, usable_cores
-from bench.contestants import SUBJECT
+from bench.contestants import CONTESTANTS, ON_RECORDIO, ON_TFRECORD, SUBJECTS
 from bench.trial import Result
 
-# (workload, rival): the least that recfeed's rate per CPU-second should be, over the rival's.
+# (workload, subject, rival): the least ratio of their rates per CPU-second.
 SPEEDUP_TARGETS = {
-    ("train/orig", "pure_python"): 1.8,
-    ("train/small", "pure_python"): 1.8,
+    ("train/orig", ON_RECORDIO, "pure_python"): 1.8,
+    ("train/small", ON_RECORDIO, "pure_python"): 1.8,
+    ("raw/orig", ON_RECORDIO, "mxnet.recordio"): 1.1,
+    ("raw/orig", ON_TFRECORD, "mxnet.recordio"): 1.1,
+    ("raw/tab", ON_TFRECORD, "tf.data"): 5,
+    ("parsed/tab", ON_TFRECORD, "tf.data"): 4,
+    ("parsed/tab-gzip", ON_TFRECORD, "tf.data"): 2,
 }
 TWO_THREADS_TARGET = 1.8
 BESIDE_SPINNER_TARGET = 0.8
 
+LEAD_WIDTH = 31
 
-def print_conditions(photos: int, records: int, rounds: int) -> None:
+
+def print_conditions(photos: int, images: int, examples: int, rounds: int) -> None:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     print(f"{model[1] if model else platform.machine()}, Python {platform.python_version()}")
-    print(f"{records:,} records from {photos:,} photographs, one pinned CPU, best of {rounds}")
+    print(f"{images:,} images from {photos:,} photographs, {examples:,} Examples")
+    print(f"One pinned CPU, best of {rounds}")
+
+
+def print_absent(name: str) -> None:
+    print(f"{name} is left out. To install it: make peer-{CONTESTANTS[name].environment}")
 
 
 def print_readers(workload: str, results: Mapping[str, Result]) -> None:
-    print(f"\n{workload:<24}{'images/CPU-s':>12}{'images/s':>10}{'peak MB':>9}   recfeed's lead")
+    subjects = [name for name in SUBJECTS if name in results]
+    titles = [f"lead of {subject}" for subject in subjects]
+    print()
+    _print_row(workload, "records/CPU-s", "records/s", "peak MB", titles)
     for name, result in results.items():
-        lead = ""
-        if name != SUBJECT and SUBJECT in results:
-            ratio = results[SUBJECT].per_cpu_second / result.per_cpu_second
-            lead = _judge(ratio, SPEEDUP_TARGETS.get((workload, name)))
-        rates = f"{result.per_cpu_second:>12,.0f}{result.per_second:>10,.0f}"
-        print(f"  {name:<22}{rates}{result.peak_bytes / 1e6:>9,.0f}   {lead}".rstrip())
+        leads = [
+            _judge(
+                results[subject].per_cpu_second / result.per_cpu_second,
+                SPEEDUP_TARGETS.get((workload, subject, name)),
+            )
+            for subject in subjects
+            if name not in SUBJECTS
+        ]
+        rates = f"{result.per_cpu_second:,.0f}", f"{result.per_second:,.0f}"
+        _print_row(f"  {name}", *rates, f"{result.peak_bytes / 1e6:,.0f}", leads)
 
 
 def print_threads(workload: str, results: ThreadResults) -> None:
-    print(f"\n{f'{SUBJECT} on {workload}':<36}{'images/s':>10}{'peak MB':>9}   over one thread")
+    print(f"\n{f'recfeed on {workload}':<36}{'images/s':>10}{'peak MB':>9}   over one thread")
     for name, result, target in [
         ("one thread", results.one, None),
         ("two threads", results.two, TWO_THREADS_TARGET),
@@ -48,6 +67,11 @@ def print_threads(workload: str, results: ThreadResults) -> None:
         )
     if len(usable_cores()) < 2:
         print("  The two CPUs are hyperthreads of one core, which holds both ratios down.")
+
+
+def _print_row(name: str, cpu_rate: str, rate: str, peak: str, leads: list[str]) -> None:
+    columns = "".join(lead.ljust(LEAD_WIDTH) for lead in leads)
+    print(f"{name:<20}{cpu_rate:>14}{rate:>12}{peak:>9}   {columns}".rstrip())
 
 
 def _judge(ratio: float, target: float | None) -> str:

@@ -1,10 +1,13 @@
-"""Times one pass of a reader in this process, and checks what it delivered."""
+"""Times passes of a reader in this process."""
 
 import time
-from contextlib import closing
 from typing import NamedTuple
 
-from bench.workloads import Job, Reader, check_images, check_labels
+from bench.checks import CHECKS
+from bench.workloads import Job, Reader
+
+# A pass over raw records can be over in milliseconds, which one interruption would spoil.
+LEAST_SECONDS = 0.5
 
 
 class Rates(NamedTuple):
@@ -13,18 +16,23 @@ class Rates(NamedTuple):
 
 
 def warm_up(reader: Reader, job: Job) -> None:
-    """Loads one batch, which gets lazy imports out of the way."""
-    with closing(reader(job)) as batches:
-        images, _ = next(batches)
-        check_images(job, images)
+    """Gets lazy imports out of the way, and makes the checks that are too slow to time."""
+    CHECKS[job.task](job).inspect(reader(job))
 
 
 def time_pass(reader: Reader, job: Job) -> Rates:
-    """Building the loader and closing it are counted."""
-    delivered: list[int] = []
+    """Building the reader and closing it are counted."""
+    check = CHECKS[job.task](job)
     cpu_start, wall_start = time.process_time(), time.perf_counter()
-    for _, labels in reader(job):
-        delivered += labels.tolist()
+    check.consume(reader(job))
     cpu_seconds, seconds = time.process_time() - cpu_start, time.perf_counter() - wall_start
-    check_labels(job, delivered)
+    check.verify()
     return Rates(job.records / cpu_seconds, job.records / seconds)
+
+
+def time_best_pass(reader: Reader, job: Job) -> Rates:
+    deadline = time.perf_counter() + LEAST_SECONDS
+    best = time_pass(reader, job)
+    while time.perf_counter() < deadline:
+        best = max(best, time_pass(reader, job))
+    return best

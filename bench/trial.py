@@ -1,4 +1,4 @@
-"""One timed pass in a pinned process of its own. Linux only.
+"""Timed passes in a pinned process of its own. Linux only.
 
 `run` starts this module under the contestant's interpreter, with the trial as JSON in its argument
 and the result as JSON on its last line of output.
@@ -14,10 +14,15 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from bench import timing
-from bench.contestants import INTERPRETERS
+from bench.contestants import CONTESTANTS, ENTRY_POINTS, REPOSITORY
 from bench.workloads import Job
 
-REPOSITORY = Path(__file__).resolve().parent.parent
+# By default some peers probe for a cloud's metadata server, or report usage.
+PEER_SETTINGS = {
+    "NO_GCE_CHECK": "true",
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "RAY_USAGE_STATS_ENABLED": "0",
+}
 
 
 @dataclass(frozen=True)
@@ -36,9 +41,16 @@ class Result:
 
 
 def run(trial: Trial) -> Result:
-    command = [INTERPRETERS[trial.contestant], "-m", "bench.trial", json.dumps(asdict(trial))]
-    child = subprocess.run(command, cwd=REPOSITORY, stdout=subprocess.PIPE, text=True)
+    interpreter = CONTESTANTS[trial.contestant].interpreter
+    child = subprocess.run(
+        [interpreter, "-m", "bench.trial", json.dumps(asdict(trial))],
+        cwd=REPOSITORY,
+        env=os.environ | PEER_SETTINGS,
+        capture_output=True,  # Peers log as they start, which would break up the tables.
+        text=True,
+    )
     if child.returncode:
+        sys.stderr.write(child.stderr)
         raise SystemExit(f"{trial.contestant} failed with status {child.returncode} on {trial.job}")
     return Result(**json.loads(child.stdout.splitlines()[-1]))
 
@@ -46,11 +58,12 @@ def run(trial: Trial) -> Result:
 def _measure(trial: Trial) -> Result:
     # Before the import: libraries size their thread pools then, and new threads inherit the mask.
     os.sched_setaffinity(0, trial.cpus)
-    reader = importlib.import_module(f"bench.contestants.{trial.contestant}").batches
+    module = importlib.import_module(f"bench.contestants.{CONTESTANTS[trial.contestant].module}")
+    reader = getattr(module, ENTRY_POINTS[trial.job.task])
     timing.warm_up(reader, trial.job)
     if trial.spinner_cpu is not None:
         threading.Thread(target=_spin, args=[trial.spinner_cpu], daemon=True).start()
-    return Result(*timing.time_pass(reader, trial.job), _peak_bytes())
+    return Result(*timing.time_best_pass(reader, trial.job), _peak_bytes())
 
 
 def _spin(cpu: int) -> None:

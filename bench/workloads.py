@@ -1,12 +1,14 @@
-"""What contestants are asked to do, and how their answer is checked.
+"""What contestants are asked to do.
 
-train: shuffle, RandomResizedCrop(224) and a random flip, to uint8 in either layout.
-eval:  Resize(256), CenterCrop(224) and Normalize, to float32 NCHW.
+train:  shuffle, RandomResizedCrop(224) and a random flip, to uint8 in either layout.
+eval:   Resize(256), CenterCrop(224) and Normalize, to float32 NCHW.
+raw:    hand each record's payload to Python, in file order.
+parsed: all the features of each Example, in file order, as batches of NumPy arrays.
 
-Each task runs on each dataset, and a workload is named for the pair: "train/orig".
+A workload is a task on a dataset, and is named for the pair: "train/orig".
 """
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -14,9 +16,16 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-TASKS = ("train", "eval")
-DATASETS = ("orig", "small")
-WORKLOADS = tuple(f"{task}/{dataset}" for task in TASKS for dataset in DATASETS)
+IMAGE_TASKS = ("train", "eval")
+PHOTO_DATASETS = ("orig", "small")
+WORKLOADS = (
+    *(f"{task}/{dataset}" for task in IMAGE_TASKS for dataset in PHOTO_DATASETS),
+    "raw/orig",
+    "raw/tab",
+    "raw/tab-gzip",
+    "parsed/tab",
+    "parsed/tab-gzip",
+)
 
 BATCH_SIZE = 64
 CROP_SIDE = 224
@@ -24,28 +33,36 @@ RESIZE_SIDE = 256
 MEAN = (0.485, 0.456, 0.406)
 STD = (0.229, 0.224, 0.225)
 
+EXAMPLE_BATCH_SIZE = 1024
+FEATURES: dict[str, tuple[str, tuple[int, ...]]] = {  # name: dtype, shape
+    "label": ("int64", ()),
+    "dense": ("float32", (13,)),
+    "sparse": ("int64", (26,)),
+    "site": ("bytes", ()),
+}
+
 
 @dataclass(frozen=True)
 class Job:
-    """One pass over a RecordIO file, in which each record's label is its position."""
+    """One pass over a file. An image's label is its position."""
 
     task: str
     path: str
     records: int
     threads: int = 1
 
+    @property
+    def gzipped(self) -> bool:
+        return self.path.endswith(".gz")
+
 
 Batches = Generator[tuple["NDArray[Any]", "NDArray[Any]"], None, None]
-Reader = Callable[[Job], Batches]
+Payloads = Iterable[bytes | memoryview]
+Columns = Mapping[str, "NDArray[Any]"]
+Examples = Iterator[Columns]
+Reader = Callable[[Job], Iterable[Any]]
 
 
-def check_images(job: Job, images: "NDArray[Any]") -> None:
-    chw, hwc = (3, CROP_SIDE, CROP_SIDE), (CROP_SIDE, CROP_SIDE, 3)
-    dtype, shapes = ("uint8", [chw, hwc]) if job.task == "train" else ("float32", [chw])
-    if images.dtype != dtype or images.shape[1:] not in shapes:
-        raise ValueError(f"{job.task} wants {dtype} {shapes}, not {images.dtype} {images.shape}")
-
-
-def check_labels(job: Job, labels: list[int]) -> None:
-    if sorted(labels) != list(range(job.records)):
-        raise ValueError(f"the pass did not deliver each of the {job.records} records once")
+def split(workload: str) -> tuple[str, str]:
+    task, dataset = workload.split("/")
+    return task, dataset

@@ -1,17 +1,42 @@
 """The readers that are timed.
 
-A contestant is a module here with one function, `batches(job)`, which builds a new loader and
-yields one pass of (images, labels). It is imported only in the process that times it, so it can
-have an interpreter and packages of its own.
+A contestant is a module here and a line in `CONTESTANTS`. For each of its tasks the module has the
+function that `ENTRY_POINTS` names, which takes a job, builds a new reader and delivers one pass.
+It is imported only in the process that times it, so it can have an environment of its own.
 """
 
 import sys
+from pathlib import Path
+from typing import NamedTuple
 
-SUBJECT = "recfeed"
-BASELINE = "pure_python"
+from bench.workloads import IMAGE_TASKS
 
-# Module name: the interpreter that runs it.
-INTERPRETERS = {
-    BASELINE: sys.executable,
-    SUBJECT: sys.executable,
+REPOSITORY = Path(__file__).resolve().parents[2]
+
+ENTRY_POINTS = {"train": "batches", "eval": "batches", "raw": "payloads", "parsed": "examples"}
+
+
+class Contestant(NamedTuple):
+    module: str
+    suffix: str  # of the format that it reads
+    tasks: tuple[str, ...]
+    environment: str | None = None  # one of peers.mk's, or None for recfeed's own
+
+    @property
+    def interpreter(self) -> Path:
+        if self.environment is None:
+            return Path(sys.executable)
+        return REPOSITORY / "build" / "peers" / self.environment / "bin" / "python"
+
+
+CONTESTANTS = {
+    "pure_python": Contestant("pure_python", ".rec", IMAGE_TASKS),
+    "mxnet.recordio": Contestant("mxnet_recordio", ".rec", ("raw",), "mxnet"),
+    "tfrecord": Contestant("tfrecord", ".tfrecord", ("raw", "parsed"), "torch"),
+    "tf.data": Contestant("tf_data", ".tfrecord", ("raw", "parsed"), "tensorflow"),
+    "recfeed.rec": Contestant("recfeed", ".rec", (*IMAGE_TASKS, "raw")),
+    "recfeed.tfrecord": Contestant("recfeed", ".tfrecord", ("raw", "parsed")),
 }
+
+# recfeed enters once for each format, since only TFRecord has checksums to pay for.
+SUBJECTS = ON_RECORDIO, ON_TFRECORD = "recfeed.rec", "recfeed.tfrecord"

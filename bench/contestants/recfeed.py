@@ -1,7 +1,21 @@
 """recfeed at its defaults, but for the number of threads."""
 
+from contextlib import closing
+
 import recfeed
-from bench.workloads import BATCH_SIZE, CROP_SIDE, MEAN, RESIZE_SIDE, STD, Batches, Job
+from bench.workloads import (
+    BATCH_SIZE,
+    CROP_SIDE,
+    EXAMPLE_BATCH_SIZE,
+    FEATURES,
+    MEAN,
+    RESIZE_SIDE,
+    STD,
+    Batches,
+    Examples,
+    Job,
+    Payloads,
+)
 from recfeed import transforms as T
 
 
@@ -18,9 +32,19 @@ def batches(job: Job) -> Batches:
         shuffle=training,
         threads=job.threads,
     )
-    try:
+    with closing(loader):
         for batch in loader:
             assert batch.labels is not None
             yield batch.images, batch.labels
-    finally:
-        loader.close()
+
+
+def payloads(job: Job) -> Payloads:
+    # Not through a generator, whose cost would show. The file closes with the last reference.
+    return iter(recfeed.open(job.path))
+
+
+def examples(job: Job) -> Examples:
+    schema = {name: recfeed.Feature(dtype, shape) for name, (dtype, shape) in FEATURES.items()}
+    loader = recfeed.ExampleLoader(job.path, EXAMPLE_BATCH_SIZE, schema=schema, threads=job.threads)
+    with closing(loader):
+        yield from loader
