@@ -62,6 +62,13 @@ cdef class Records:
         with nogil:
             return rec.rf_cursor_read(&self.cursor, &self.frame, into, error)
 
+    cdef int require_room(self) except -1:
+        if self.budget is not None and self.frame.payload_size > self.budget.handle.limit:
+            raise _errors.LimitError(
+                f"this record has {self.frame.payload_size} bytes, too many for memory_limit",
+                *self.place)
+        return 0
+
     def __iter__(self):
         return self
 
@@ -72,6 +79,7 @@ cdef class Records:
             try:
                 status = self.step(&error)
                 if status == core.RF_OK:
+                    self.require_room()
                     payload = PyBytes_FromStringAndSize(NULL, self.frame.payload_size)
                     status = self.read(payload, &error)
             finally:

@@ -55,12 +55,36 @@ def test_keys(tmp_path):
         with pytest.raises(ValueError, match="one printable word"):
             writer.write(b"y", key="two\nlines")
         with pytest.raises(TypeError):
-            writer.write("text")
+            writer.write("text", key=1)
+        with pytest.raises(ValueError, match="every record"):
+            writer.write(b"y")
         writer.write(b"z", key="name")
     dataset = recfeed.open(tmp_path)
     assert (len(dataset), dataset.by_key(9), dataset.by_key("name")) == (2, b"x", b"z")
     with pytest.raises(ValueError, match="closed"):
         writer.write(b"late")
+
+
+def test_an_index_is_never_another_files(tmp_path):
+    (tmp_path / "a.rec").write_bytes(b"")
+    (tmp_path / "a.rec.idx").write_text("stale")
+    for name in ("a.rec", "a.1", "b.idx"):
+        write_all(tmp_path / name, format="recordio")
+    names = ["a.1", "a.1.idx", "a.idx", "a.rec", "b.idx", "b.idx.idx"]
+    assert sorted(os.listdir(tmp_path)) == names
+
+
+@pytest.mark.process
+def test_a_child_of_fork_writes_nothing(tmp_path):
+    run_python(f"""
+        with recfeed.Writer({str(tmp_path / "a.rec")!r}) as writer:
+            writer.write(b"a")
+            if not os.fork():
+                sys.exit()
+            os.wait()
+            writer.write(b"b")
+    """)
+    assert list(recfeed.open(tmp_path)) == [b"a", b"b"]
 
 
 def test_an_unfinished_file_never_takes_the_name(tmp_path, caplog):
@@ -108,6 +132,7 @@ def test_examples():
     assert pack_example({"é": "é", "b": True, "e": []}) == framing.example(
         {"é": "é".encode(), "b": 1, "e": None}
     )
-    for values in (2**63, [-1, 2**63], None, [b"a", 1], 1j):
+    assert pack_example({"a": [np.uint64(2**60 + 1), 1]}) == framing.example({"a": [2**60 + 1, 1]})
+    for values in (2**63, [[-1, 2**63]], None, [b"a", 1], 1j):
         with pytest.raises(TypeError, match="'bad'"):
             pack_example({"bad": values})

@@ -12,6 +12,8 @@ from recfeed._schema import Feature, Ragged, default_values, is_ragged, item_sha
 
 Values = NDArray[Any] | Ragged
 
+_STRING_OVERHEAD = 64  # Its size in the engine, and then a Python object and two pointers to it.
+
 
 class _Column:
     def __init__(self, key: str, feature: Feature) -> None:
@@ -77,7 +79,8 @@ class Columns:
             if column.ragged or column.strings:
                 kind, count, string_bytes = features.get(key, ("", 0, 0))
                 raw = kind == "bytes" and not column.strings
-                total += 16 + string_bytes + (0 if raw else count * column.stored.itemsize)
+                item = _STRING_OVERHEAD if column.strings else 0 if raw else column.stored.itemsize
+                total += 16 + string_bytes + count * item
         return total
 
     def of_batch(self, outputs: list[Any], count: int, rows: Rows) -> dict[str, Values]:

@@ -15,7 +15,7 @@ from recfeed._errors import Error, Place
 from recfeed._faults import FaultLog
 from recfeed._index import Indexer, ShardIndex
 from recfeed._locks import ForkSafeLock
-from recfeed._native import Reader, Records
+from recfeed._native import Budget, Reader, Records
 from recfeed._schema import Feature
 
 MAX_RECORD_BYTES = 512 << 20  # RecordIO's own limit.
@@ -186,9 +186,10 @@ class Dataset:
         self._require_open()
         return Records(self._source, on_damage)
 
-    def _sound_records(self) -> Iterator[tuple[bytes, Place]]:
+    def _sound_records(self, budget: Budget | None = None) -> Iterator[tuple[bytes, Place]]:
         """For a look at the data. Damage is left for a real pass to report."""
-        records = self._records(on_damage=lambda error: None)
+        self._require_open()
+        records = Records(self._source, lambda error: None, budget=budget)
         return ((payload, records.place) for payload in records)
 
     def _parsed(self, parse: Callable[[bytes], _examples.ParsedT]) -> Iterator[_examples.ParsedT]:

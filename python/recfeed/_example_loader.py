@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from recfeed import _paths
+from recfeed import _inference, _paths
 from recfeed._columns import Columns
 from recfeed._dataset import MAX_NESTING, MAX_RECORD_BYTES, Dataset
 from recfeed._feed import Feed, as_dataset
@@ -80,8 +80,11 @@ class ExampleLoader(Loader[ExampleBatch]):
         )
         checked = None if schema is None else check_schema("schema", schema)
         data = as_dataset(source, split, index_dir, max_record_bytes, max_nesting)
-        feed = Feed(data, indices, owned=data is not source)
-        self.schema = data.schema() if checked is None else checked
+        feed = Feed(data, indices, owned=data is not source, memory_limit=settings.memory_limit)
+        if checked is None:
+            sample = _inference.default_sample(feed.probe(chosen=False))
+            checked = _inference.infer(sample, data._max_nesting)
+        self.schema = checked
         columns = Columns(self.schema)
 
         def assemble(raw: RawBatch, rows: Rows) -> ExampleBatch:

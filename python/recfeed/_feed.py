@@ -12,10 +12,11 @@ from recfeed._columns import Columns
 from recfeed._dataset import MAX_NESTING, Dataset
 from recfeed._errors import CorruptRecordError, Error, LimitError, Place
 from recfeed._faults import logger
-from recfeed._native import Reader, describe_example
+from recfeed._native import Budget, Reader, describe_example
 from recfeed._order import Positions, Schedule
 
 _MOST_PROBED = 1000
+_LEAST_PROBE_BYTES = 1 << 20  # So that a tiny limit gets as far as being told what is needed.
 
 
 def as_dataset(
@@ -40,12 +41,18 @@ def as_dataset(
 
 class Feed:
     def __init__(
-        self, data: Dataset | ClassFolders, indices: ArrayLike | None, owned: bool
+        self,
+        data: Dataset | ClassFolders,
+        indices: ArrayLike | None,
+        *,
+        owned: bool,
+        memory_limit: int,
     ) -> None:
         self.data = data
         self.source = data._source if isinstance(data, Dataset) else data.source
         self.compressed = isinstance(data, Dataset) and data.compression is not None
         self._owned = owned
+        self._memory_limit = memory_limit
         self._subset = None if indices is None else _order.check_indices(indices, self._count())
         self.typical_record = max(
             (len(payload) for payload, _ in islice(self.probe(), 4)), default=0
@@ -67,12 +74,17 @@ class Feed:
         own *= 3 if self.compressed else 1
         return own + sum(index.starts.nbytes for index in self.data._shard_indexes or ())
 
-    def probe(self) -> Iterator[tuple[bytes, Place]]:
-        """The first sound records, from which a loader learns what to expect."""
-        if isinstance(self.data, Dataset) and self._subset is None:
-            yield from islice(self.data._sound_records(), _MOST_PROBED)
+    def probe(self, *, chosen: bool = True) -> Iterator[tuple[bytes, Place]]:
+        """The first sound records, of the `chosen` or of all, to learn what to expect from."""
+        # Half, because each is copied out of the reader's buffer.
+        budget = Budget(max(self._memory_limit // 2, _LEAST_PROBE_BYTES))
+        if isinstance(self.data, Dataset) and (self._subset is None or not chosen):
+            records = islice(self.data._sound_records(budget), _MOST_PROBED)
+            yield from islice(records, 1)
+            with suppress(LimitError):  # It will be raised with that record's batch.
+                yield from records
             return
-        reader = Reader(self.source)
+        reader = Reader(self.source, budget)
         for position in sorted(map(int, self.members[:_MOST_PROBED])):
             with suppress(CorruptRecordError, LimitError):
                 yield reader.read(position), reader.place

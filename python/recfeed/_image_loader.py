@@ -128,7 +128,9 @@ class ImageLoader(Loader[ImageBatch]):
 
         folders = _class_folders_of(source, max_record_bytes) if split is None else None
         data = folders or as_dataset(source, split, index_dir, max_record_bytes, max_nesting)
-        self._feed = feed = Feed(data, indices, owned=data is not source)
+        self._feed = feed = Feed(
+            data, indices, owned=data is not source, memory_limit=settings.memory_limit
+        )
         self._content = content = _image_content.inspect(feed, image_key, label_key)
         if features and content.kind != "example":
             raise ValueError("features names parts of an Example, which only TFRecord data has")

@@ -269,7 +269,9 @@ class Pass(Generic[BatchT]):
             raise first
         for row, replaced, error in raw.faults:
             if settings.policy == "replace" and not replaced:
-                error.add_note("No good record was found to replace it.")
+                error.add_note(
+                    "No good record was found to replace it (in compressed data, within its shuffle_window)."
+                )
                 raise error
             self._faults += 1
             settings.faults.pass_over(error, self._faults - 1)

@@ -60,6 +60,8 @@ def pack_example(
     payload = _map(1, {key: _feature(key, values) for key, values in features.items()})
     if feature_lists is None:
         return payload
+    if any(isinstance(steps, _STRINGS) for steps in feature_lists.values()):
+        raise TypeError("a feature list must be a list of steps, not one string")
     lists = {
         key: b"".join(_field(1, _feature(key, step)) for step in steps)
         for key, steps in feature_lists.items()
@@ -97,9 +99,13 @@ def _feature(key: str, values: Any) -> bytes:
         if all(isinstance(value, _STRINGS) for value in values):
             return _bytes_feature(v.encode() if isinstance(v, str) else bytes(v) for v in values)
     numbers = np.asarray(values)
-    # NumPy makes floats of a list that has both a negative integer and one past int64.
-    whole = isinstance(values, list | tuple) and all(isinstance(value, int) for value in values)
-    if numbers.dtype.kind == "f" and not whole:
+    if numbers.dtype.kind == "f" and isinstance(values, list | tuple):
+        # NumPy makes floats of integers that no one integer type holds.
+        exact = np.array(values, object).ravel()
+        if all(isinstance(value, int | np.integer) for value in exact):
+            fits = all(-(2**63) <= int(value) < 2**63 for value in exact)
+            numbers = np.array(list(map(int, exact)), np.int64 if fits else object)
+    if numbers.dtype.kind == "f":
         kind, packed = 2, numbers.astype("<f4").tobytes()
     elif numbers.dtype.kind in "biu" and int(numbers.max(initial=0)) < 2**63:
         kind, packed = 3, encode_varints(numbers.astype("<i8").tobytes())

@@ -55,7 +55,13 @@ def _match(pattern: str) -> list[str]:
     paths = [path for path in matches if not (_folders.is_side_file(path) or os.path.isdir(path))]
     if not paths:
         raise FormatError(f"matches no record file, only {_folders.listing(matches)}", pattern)
-    for family in _shard_names.families(paths):
+    families = _shard_names.families(paths)
+    if (
+        len({path.rpartition("-of-")[2] for path in paths if _shard_names.is_numbered_shard(path)})
+        > 1
+    ):
+        logger.warning("%s matches shards of %d different sets", pattern, len(families))
+    for family in families:
         if gap := _shard_names.describe_gap(family):
             logger.warning("%s: %s", pattern, gap)
     return paths

@@ -54,7 +54,7 @@ class Feature:
             default=default,
             raw=_checks.flag("raw", raw),
         )
-        if raw and self.dtype == "bytes":
+        if raw and self.dtype in ("bytes", "bool"):
             raise ValueError('raw=True reads bytes as numbers, so it needs a dtype such as "uint8"')
         default_values(self)
 
@@ -74,10 +74,17 @@ class Feature:
             arguments.append(repr(self.shape))
         if self.default is not None:
             plain = self.default.tolist() if hasattr(self.default, "tolist") else self.default
-            arguments.append(f"default={plain!r}")
+            arguments.append(f"default={_literal(plain)}")
         if self.raw:
             arguments.append("raw=True")
         return f"recfeed.Feature({', '.join(arguments)})"
+
+
+def _literal(value: object) -> str:
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_literal, value))}]"
+    unspeakable = isinstance(value, float) and not math.isfinite(value)
+    return f'float("{value}")' if unspeakable else repr(value)
 
 
 def is_ragged(feature: Feature) -> bool:

@@ -12,13 +12,14 @@ from numpy.typing import NDArray
 from recfeed import _checks
 
 _SUFFIXES = {"recordio": (".idx",), "tfrecord": (".tfindex", ".idx", ".index")}
+_DATA_SUFFIXES = {"recordio": ".rec", "tfrecord": ".tfrecord"}
 _ENCODING = "utf-8-sig"
 
 
 def _stems(path: str) -> list[str]:
     stem, suffix = os.path.splitext(path)
     # In "train.tfrecord-00003-of-00008", what follows the dot is what tells the shards apart.
-    return [path] if not suffix or "-of-" in suffix else [stem, path]
+    return [path] if not suffix or "-of-" in suffix else [path, stem]
 
 
 def candidates(path: str, format: str) -> list[str]:
@@ -28,7 +29,13 @@ def candidates(path: str, format: str) -> list[str]:
 
 def usual_path(path: str, format: str) -> str:
     """Where MXNet, or the tfrecord package's indexer, would put it."""
-    return _stems(path)[-1 if path.endswith(".gz") else 0] + _SUFFIXES[format][0]
+    return path.removesuffix(_DATA_SUFFIXES[format]) + _SUFFIXES[format][0]
+
+
+def own_indexes(path: str, format: str) -> list[str]:
+    """The candidates that cannot be another file's."""
+    names = {usual_path(path, format), *(path + ending for ending in _SUFFIXES[format])}
+    return list(filter(os.path.isfile, names))
 
 
 def line(format: str, key: int | str, offset: int, size: int) -> bytes:

@@ -1,9 +1,21 @@
 """Files that appear under their names only when they are complete."""
 
+import io
 import os
 import secrets
 from contextlib import suppress
-from typing import BinaryIO
+from typing import Any, BinaryIO
+
+
+class _OwnFile(io.FileIO):
+    """A child of fork would write the buffer that it inherited a second time, when it exits."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__(path, "xb")
+        self._process = os.getpid()
+
+    def write(self, data: Any) -> int:
+        return super().write(data) if self._process == os.getpid() else len(data)
 
 
 class StagedFile:
@@ -15,7 +27,7 @@ class StagedFile:
         self._process = os.getpid()
         self._pending = False
         try:
-            self.file: BinaryIO = open(self._hidden, "xb")  # noqa: SIM115
+            self.file: BinaryIO = io.BufferedWriter(_OwnFile(self._hidden), 1 << 16)
         except OSError as error:
             raise OSError(error.errno, error.strerror, path) from None
         self._pending = True

@@ -4,7 +4,6 @@ import errno
 import os
 import re
 import zlib
-from contextlib import suppress
 from typing import Literal, Self
 
 from recfeed import _checks, _paths, _shard_names, _side_index
@@ -45,14 +44,13 @@ class _Shard:
             staged.finish()
 
     def publish(self, path: str) -> None:
-        index_path = _side_index.usual_path(path, self._format)
         # At no moment may an older index lie beside the new data.
-        if self._index or os.path.exists(path):
-            with suppress(FileNotFoundError):
-                os.unlink(index_path)
+        if os.path.exists(path):
+            for older in _side_index.own_indexes(path, self._format):
+                os.unlink(older)
         self._data.publish(path)
         if self._index:
-            self._index.publish(index_path)
+            self._index.publish(_side_index.usual_path(path, self._format))
 
     def discard(self) -> None:
         for staged in filter(None, (self._data, self._index)):
@@ -106,15 +104,20 @@ class Writer:
             0 if max_shard_bytes is None else _checks.byte_count("max_shard_bytes", max_shard_bytes)
         )
         self._count = 0
-        self._failed = False
+        self._keyed = self._failed = False
+        self._process = os.getpid()
         self.paths: tuple[str, ...] = ()
         for _ in range(1 if shards is None else _checks.integer("shards", shards, 1, 99_999)):
             self._add_shard()
 
     def write(self, payload: bytes | bytearray | memoryview, key: int | str | None = None) -> None:
         """Appends a record. `key` is for a RecordIO index, and defaults to the record's number."""
+        self._require_own_process()
         if not self._shards:
             raise ValueError("the writer is closed")
+        if self._count and self._keyed != (key is not None):
+            raise ValueError("give every record a key, or none")
+        self._keyed = key is not None
         if key is not None and not (self._index and self._format == "recordio"):
             raise ValueError("only a RecordIO index holds keys")
         key = self._count if key is None else _side_index.check_key(key)
@@ -130,6 +133,7 @@ class Writer:
 
     def close(self) -> None:
         """Publishes the files. After a failed `write` there are none, and it raises."""
+        self._require_own_process()
         if self._failed:
             raise ValueError(f"{self._path} was not written, because of an earlier error")
         if not self._shards:
@@ -159,8 +163,12 @@ class Writer:
             self._abandon()
 
     def __del__(self) -> None:
-        if getattr(self, "_count", 0) and self._shards:
+        if getattr(self, "_count", 0) and self._shards and self._process == os.getpid():
             logger.warning("%s was not written, because its Writer was never closed", self._path)
+
+    def _require_own_process(self) -> None:
+        if self._process != os.getpid():
+            raise ValueError("a Writer belongs to the process that made it; give each its own")
 
     def _add_shard(self) -> None:
         self._shards.append(_Shard(self._path, self._format, self._compression, self._index))
