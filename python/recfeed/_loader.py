@@ -270,7 +270,7 @@ class Pass(Generic[BatchT]):
         for row, replaced, error in raw.faults:
             if settings.policy == "replace" and not replaced:
                 error.add_note(
-                    "No good record was found to replace it (in compressed data, within its shuffle_window)."
+                    "No good record could replace it (if compressed, from its shuffle_window)."
                 )
                 raise error
             self._faults += 1
