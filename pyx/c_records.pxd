@@ -124,10 +124,11 @@ cdef extern from "records/example.h" nogil:
     rf_steps rf_entry_steps(const rf_entry *entry)
     bint rf_steps_next(rf_example *example, rf_steps *steps, rf_values *values)
     bint rf_values_next(rf_example *example, rf_values *values, rf_bytes *run)
-    rf_tally rf_values_tally(rf_example *example, rf_values values)
-    size_t rf_values_to_int64(rf_example *example, rf_values values, int64_t *into,
+    rf_tally rf_values_tally(rf_example *example, const rf_values *values)
+    size_t rf_values_to_int64(rf_example *example, const rf_values *values, int64_t *into,
                               size_t capacity)
-    size_t rf_values_to_float32(rf_example *example, rf_values values, void *into, size_t capacity)
+    size_t rf_values_to_float32(rf_example *example, const rf_values *values, void *into,
+                                size_t capacity)
     const char *rf_kind_name(rf_kind kind)
 
 
@@ -135,3 +136,8 @@ cdef extern from "records/encode.h" nogil:
     size_t rf_encode_recordio(rf_bytes payload, uint8_t *into)
     size_t rf_encode_tfrecord(rf_bytes payload, uint8_t *into)
     size_t rf_encode_varints(rf_bytes numbers, uint8_t *into)
+
+
+cdef extern from "records/index_text.h" nogil:
+    rf_status rf_index_column(rf_bytes text, unsigned column, uint64_t *numbers, size_t *count,
+                              rf_error *error)

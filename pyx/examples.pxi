@@ -21,13 +21,13 @@ cdef object values_of(rec.rf_example *example, rec.rf_values values):
         while rec.rf_values_next(example, &values, &string):
             strings.append(copy_of(string))
         return strings
-    cdef size_t count = rec.rf_values_tally(example, values).count
+    cdef size_t count = rec.rf_values_tally(example, &values).count
     numbers = new_array(count, INT64 if values.kind == rec.RF_INT64_LIST else FLOAT32)
     PyObject_GetBuffer(numbers, &view, PyBUF_WRITABLE)
     if values.kind == rec.RF_INT64_LIST:
-        rec.rf_values_to_int64(example, values, <int64_t *>view.buf, count)
+        rec.rf_values_to_int64(example, &values, <int64_t *>view.buf, count)
     else:
-        rec.rf_values_to_float32(example, values, view.buf, count)
+        rec.rf_values_to_float32(example, &values, view.buf, count)
     PyBuffer_Release(&view)
     return numbers
 
@@ -80,7 +80,7 @@ def describe_example(bytes payload not None, uint32_t max_nesting):
     features = {}
     while rec.rf_example_next(&example, &entry):
         values = rec.rf_entry_values(&example, &entry)
-        tally = rec.rf_values_tally(&example, values)
+        tally = rec.rf_values_tally(&example, &values)
         kind = rec.rf_kind_name(values.kind).decode("ascii")
         features[key_of(&entry)] = kind, tally.count, tally.string_bytes
     require_example(&example)

@@ -184,3 +184,13 @@ cdef class Reader:
         cdef core.rf_place place = self.record.place
         offset = place.offset if place.offset >= 0 else None
         return self.source.paths[place.file], place.record, offset
+
+
+def index_column(bytes text not None, unsigned column):
+    """The numbers in one column of whole lines of an index file, as uint64 bytes."""
+    cdef size_t count
+    cdef core.rf_error error
+    room = PyBytes_FromStringAndSize(NULL, (len(text) + 1) // 2 * sizeof(uint64_t))
+    cdef uint64_t *numbers = <uint64_t *>PyBytes_AsString(room)
+    check(rec.rf_index_column(borrow(text), column, numbers, &count, &error), &error)
+    return room[:count * sizeof(uint64_t)]

@@ -192,3 +192,31 @@ def test_use_after_close_raises(tmp_path, format):
     with pytest.raises(ValueError, match="closed"):
         next(records)
     dataset.close()
+
+
+@pytest.mark.parametrize(
+    "resave",
+    [
+        lambda text: text.replace("\n", "\r\n"),
+        lambda text: text.replace("\n", "\r"),
+        lambda text: "\ufeff" + text,
+        lambda text: "\n" + text.replace("\n", "\n \n"),
+        lambda text: text.replace("\t", "  ").replace("\n", " \n ").rstrip(),
+        lambda text: text.replace("\n", "\tmore\n"),
+        lambda text: "".join(reversed(text.splitlines(keepends=True))),
+    ],
+)
+def test_an_index_as_people_save_it(tmp_path, format, resave, caplog):
+    index = write(tmp_path, format, PAYLOADS, index=True).with_suffix(".idx")
+    index.write_bytes(resave(index.read_text()).encode())
+    dataset = recfeed.open(tmp_path)
+    assert [dataset[i] for i in range(len(dataset))] == PAYLOADS
+    assert format == "tfrecord" or dataset.by_key(0) + dataset.by_key(2) == b"first" + MAGIC
+    assert not caplog.records
+
+
+@pytest.mark.parametrize("text", [b"key,offset\n0,0\n", b"\xff\xfe0\0\t\0", b"0\t" + b"9" * 30])
+def test_a_file_that_is_no_index_is_ignored_with_the_cause(tmp_path, text, caplog):
+    write(tmp_path, "recordio", PAYLOADS).with_suffix(".idx").write_bytes(text)
+    assert len(recfeed.open(tmp_path)) == len(PAYLOADS)
+    assert "has no offset" in caplog.text

@@ -35,8 +35,9 @@ static rf_status narrow_integers(const rf_column *column, const int64_t *wide, s
     return RF_OK;
 }
 
-static rf_status store_numbers(const rf_column *column, rf_example *example, rf_values values,
-                               size_t count, void *into, rf_arena *scratch, rf_error *error) {
+static rf_status store_numbers(const rf_column *column, rf_example *example,
+                               const rf_values *values, size_t count, void *into, rf_arena *scratch,
+                               rf_error *error) {
     if (column->type == RF_RAW) {
         size_t size = rf_values_join(example, values, into, count * column->item_size);
         return size == count * column->item_size ? RF_OK : fail_count(column, size, error);
@@ -68,12 +69,12 @@ static void store_strings(rf_example *example, rf_values values, uint8_t *into) 
     }
 }
 
-rf_status rf_store_column(const rf_column *column, rf_example *example, rf_values values,
+rf_status rf_store_column(const rf_column *column, rf_example *example, const rf_values *values,
                           rf_row *row, void *into, rf_arena *scratch, rf_error *error) {
-    if (values.kind != KIND_NEEDED[column->type])
+    if (values->kind != KIND_NEEDED[column->type])
         return rf_fail(error, RF_BAD_SCHEMA, "is stored as %s, and the schema needs %s%s",
-                       rf_kind_name(values.kind), rf_kind_name(KIND_NEEDED[column->type]),
-                       values.kind == RF_BYTES_LIST ? " (raw=True reads bytes as numbers)" : "");
+                       rf_kind_name(values->kind), rf_kind_name(KIND_NEEDED[column->type]),
+                       values->kind == RF_BYTES_LIST ? " (raw=True reads bytes as numbers)" : "");
     if (!rf_column_is_pieces(column))
         return store_numbers(column, example, values, column->count, into, scratch, error);
 
@@ -92,7 +93,7 @@ rf_status rf_store_column(const rf_column *column, rf_example *example, rf_value
     *(rf_piece *)into = (rf_piece){data, count};
     if (!strings)
         return store_numbers(column, example, values, count, data, scratch, error);
-    store_strings(example, values, data);
+    store_strings(example, *values, data);
     return RF_OK;
 }
 

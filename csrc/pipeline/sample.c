@@ -86,7 +86,7 @@ static rf_status store_columns(rf_sampler *sampler, rf_example *example, rf_row 
         rf_values values = rf_entry_values(example, &sampler->entries[column->key]);
         rf_status status = RF_OK;
         if (values.kind != RF_NO_KIND)
-            status = rf_store_column(column, example, values, row, into, &sampler->scratch, error);
+            status = rf_store_column(column, example, &values, row, into, &sampler->scratch, error);
         else if (column->default_row)
             memcpy(into, column->default_row, rf_recipe_row_bytes(recipe, RF_FIRST_COLUMN + i));
         else
@@ -110,8 +110,8 @@ static rf_status store_example_labels(rf_sampler *sampler, rf_example *example, 
     if (!numbers)
         return rf_arena_failure(&sampler->scratch, error);
     size_t count = values.kind == RF_INT64_LIST
-                       ? rf_values_to_int64(example, values, numbers, labels->width)
-                       : rf_values_to_float32(example, values, numbers, labels->width);
+                       ? rf_values_to_int64(example, &values, numbers, labels->width)
+                       : rf_values_to_float32(example, &values, numbers, labels->width);
     return rf_store_labels(labels, values.kind, numbers, count,
                            rf_row_output(row, sampler->recipe, RF_LABELS), error);
 }
@@ -120,7 +120,7 @@ static rf_status find_image(rf_sampler *sampler, rf_example *example, rf_bytes *
                             rf_error *error) {
     size_t key = sampler->recipe->image_key;
     rf_values values = rf_entry_values(example, &sampler->entries[key]);
-    size_t count = values.kind == RF_BYTES_LIST ? rf_values_tally(example, values).count : 0;
+    size_t count = values.kind == RF_BYTES_LIST ? rf_values_tally(example, &values).count : 0;
     if (count == 1 && rf_values_next(example, &values, image))
         return RF_OK;
     if (values.kind == RF_NO_KIND)
@@ -128,7 +128,7 @@ static rf_status find_image(rf_sampler *sampler, rf_example *example, rf_bytes *
     else
         rf_fail(error, RF_BAD_SCHEMA,
                 "holds %zu %s values, not one encoded image; ExampleLoader reads those",
-                rf_values_tally(example, values).count, rf_kind_name(values.kind));
+                rf_values_tally(example, &values).count, rf_kind_name(values.kind));
     return blame_feature(sampler, example, key, error);
 }
 

@@ -27,11 +27,33 @@ static bool next_map(rf_example *example) {
     return false;
 }
 
+/* A key, then a value that is exactly one list. */
+static inline bool read_plain_entry(rf_wire *wire, rf_entry *entry) {
+    rf_message rest = entry->fields;
+    rf_field key, value, list;
+    if (!rf_next_field(wire, &rest, &key) || key.tag != RF_TAG(ENTRY_KEY, RF_WIRE_DELIMITED) ||
+        !rf_next_field(wire, &rest, &value) || rest.at != rest.end ||
+        value.tag != RF_TAG(ENTRY_VALUE, RF_WIRE_DELIMITED))
+        return false;
+    /* In a feature list the value is no Feature, and failing to be one is no fault. */
+    rf_wire trial = *wire;
+    if (!rf_next_field(&trial, &value.body, &list) || value.body.at != value.body.end ||
+        (list.tag & 7) != RF_WIRE_DELIMITED || list.tag >> 3 > RF_INT64_LIST)
+        return false;
+    entry->key = rf_message_bytes(key.body);
+    entry->plain_kind = list.tag >> 3;
+    entry->plain_list = list.body;
+    return wire->state == RF_WIRE_SOUND;
+}
+
 bool rf_example_next(rf_example *example, rf_entry *entry) {
     rf_wire *wire = &example->wire;
     while (!rf_next_submessage(wire, &example->map_rest, MAP_ENTRY, &entry->fields))
         if (!next_map(example))
             return false;
+    if (read_plain_entry(wire, entry))
+        return true;
+    entry->plain_kind = RF_NO_KIND;
     rf_message rest = entry->fields, key = {rest.at, rest.at};
     while (rf_next_submessage(wire, &rest, ENTRY_KEY, &key)) {
     }
@@ -89,7 +111,7 @@ static rf_values settle_kind(rf_wire *wire, rf_message entry_rest, rf_message fe
     return values;
 }
 
-rf_values rf_entry_values(rf_example *example, const rf_entry *entry) {
+rf_values rf_entry_merge_values(rf_example *example, const rf_entry *entry) {
     return settle_kind(&example->wire, entry->fields, (rf_message){0});
 }
 
@@ -114,7 +136,8 @@ static inline bool next_list(rf_wire *wire, rf_values *values) {
     return true;
 }
 
-static inline bool next_run(rf_wire *wire, rf_values *values, rf_bytes *run) {
+__attribute__((always_inline)) static inline bool next_run(rf_wire *wire, rf_values *values,
+                                                           rf_bytes *run) {
     static const uint32_t UNPACKED_TAGS[] = {
         [RF_FLOAT_LIST] = RF_TAG(LIST_VALUE, RF_WIRE_32_BITS),
         [RF_INT64_LIST] = RF_TAG(LIST_VALUE, RF_WIRE_VARINT),
@@ -154,7 +177,8 @@ static size_t take_one_byte_strings(rf_message *list, uint8_t *into, size_t capa
     return count;
 }
 
-rf_tally rf_values_tally(rf_example *example, rf_values values) {
+rf_tally rf_values_tally(rf_example *example, const rf_values *start) {
+    rf_values values = *start;
     rf_tally tally = {0};
     for (rf_bytes run; next_run(&example->wire, &values, &run);) {
         if (values.kind == RF_BYTES_LIST) {
@@ -178,7 +202,9 @@ static inline uint64_t squeeze_varint(uint64_t word) {
     return (word & 0x000000000FFFFFFF) | (word & 0x0FFFFFFF00000000) >> 4;
 }
 
-size_t rf_values_to_int64(rf_example *example, rf_values values, int64_t *into, size_t capacity) {
+size_t rf_values_to_int64(rf_example *example, const rf_values *start, int64_t *into,
+                          size_t capacity) {
+    rf_values values = *start;
     const uint8_t *payload_end = example->payload.data + example->payload.size;
     size_t count = 0;
     for (rf_bytes run; next_run(&example->wire, &values, &run);) {
@@ -201,7 +227,8 @@ size_t rf_values_to_int64(rf_example *example, rf_values values, int64_t *into, 
     return count;
 }
 
-size_t rf_values_join(rf_example *example, rf_values values, uint8_t *into, size_t capacity) {
+size_t rf_values_join(rf_example *example, const rf_values *start, uint8_t *into, size_t capacity) {
+    rf_values values = *start;
     size_t size = 0;
     for (rf_bytes run; next_run(&example->wire, &values, &run);) {
         if (run.size && size + run.size <= capacity)
@@ -213,7 +240,8 @@ size_t rf_values_join(rf_example *example, rf_values values, uint8_t *into, size
     return size;
 }
 
-size_t rf_values_to_float32(rf_example *example, rf_values values, void *into, size_t capacity) {
+size_t rf_values_to_float32(rf_example *example, const rf_values *values, void *into,
+                            size_t capacity) {
     return rf_values_join(example, values, into, 4 * capacity) / 4;
 }
 

@@ -25,6 +25,9 @@ typedef struct {
 typedef struct {
     rf_bytes key;
     rf_message fields;
+    /* If the value is just one list, as every writer makes it: its kind and its body. */
+    rf_kind plain_kind;
+    rf_message plain_list;
 } rf_entry;
 
 /* One Feature's values, as a walk that can be copied to start again. */
@@ -47,7 +50,13 @@ rf_status rf_example_verdict(const rf_example *example, rf_error *error);
 /* Adds the names of the features that the payload has to an error's message. */
 void rf_example_list_features(const rf_example *example, rf_error *error);
 
-rf_values rf_entry_values(rf_example *example, const rf_entry *entry);
+rf_values rf_entry_merge_values(rf_example *example, const rf_entry *entry);
+
+static inline rf_values rf_entry_values(rf_example *example, const rf_entry *entry) {
+    if (entry->plain_kind == RF_NO_KIND)
+        return rf_entry_merge_values(example, entry);
+    return (rf_values){.kind = entry->plain_kind, .list_rest = entry->plain_list};
+}
 
 rf_steps rf_entry_steps(const rf_entry *entry);
 bool rf_steps_next(rf_example *example, rf_steps *steps, rf_values *values);
@@ -60,11 +69,13 @@ typedef struct {
     size_t string_bytes; /* In all the strings together. */
 } rf_tally;
 
-rf_tally rf_values_tally(rf_example *example, rf_values values);
+rf_tally rf_values_tally(rf_example *example, const rf_values *values);
 
 /* These write no more than `capacity` items, and return how many there are. */
-size_t rf_values_to_int64(rf_example *example, rf_values values, int64_t *into, size_t capacity);
-size_t rf_values_to_float32(rf_example *example, rf_values values, void *into, size_t capacity);
-size_t rf_values_join(rf_example *example, rf_values values, uint8_t *into, size_t capacity);
+size_t rf_values_to_int64(rf_example *example, const rf_values *values, int64_t *into,
+                          size_t capacity);
+size_t rf_values_to_float32(rf_example *example, const rf_values *values, void *into,
+                            size_t capacity);
+size_t rf_values_join(rf_example *example, const rf_values *values, uint8_t *into, size_t capacity);
 
 const char *rf_kind_name(rf_kind kind);

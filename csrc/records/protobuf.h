@@ -51,7 +51,8 @@ static inline bool rf_read_varint(rf_message *message, uint64_t *value) {
 bool rf_next_field_of_any_kind(rf_wire *wire, rf_message *message, rf_field *field);
 
 /* False at the end of the message, or at a fault, which is left in `wire`. */
-static inline bool rf_next_field(rf_wire *wire, rf_message *message, rf_field *field) {
+__attribute__((always_inline)) static inline bool rf_next_field(rf_wire *wire, rf_message *message,
+                                                                rf_field *field) {
     const uint8_t *at = message->at;
     size_t left = message->end - at;
     if (!left)
@@ -63,12 +64,18 @@ static inline bool rf_next_field(rf_wire *wire, rf_message *message, rf_field *f
         *field = (rf_field){at[0], {at + 2, message->at}};
         return true;
     }
-    return rf_next_field_of_any_kind(wire, message, field);
+    /* Through copies, so that the caller's variables can stay in registers. */
+    rf_message rest = *message;
+    rf_field found = {0};
+    bool more = rf_next_field_of_any_kind(wire, &rest, &found);
+    *message = rest;
+    *field = found;
+    return more;
 }
 
 /* Skips to the next delimited field with this number. */
-static inline bool rf_next_submessage(rf_wire *wire, rf_message *message, uint32_t number,
-                                      rf_message *body) {
+__attribute__((always_inline)) static inline bool
+rf_next_submessage(rf_wire *wire, rf_message *message, uint32_t number, rf_message *body) {
     rf_field field;
     while (rf_next_field(wire, message, &field))
         if (field.tag == RF_TAG(number, RF_WIRE_DELIMITED)) {

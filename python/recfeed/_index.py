@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recfeed import _machine, _side_index
+from recfeed._errors import FormatError
 from recfeed._faults import logger
 from recfeed._index_cache import CacheEntry
 from recfeed._native import Records, Source
@@ -62,14 +63,13 @@ class Indexer:
         for path in _side_index.candidates(self._paths[shard], format) if wanted else ():
             try:
                 listed = _side_index.read_starts(path, format)
-            except (OSError, ValueError) as error:
-                complaint = f"{path} cannot be read as an index ({error!r})"
+            except (OSError, FormatError) as error:
+                complaint = f"{path} cannot be read ({error})"
                 continue
             count = len(listed)
-            if count and (end := self._sample(shard, listed) or self._confirm(shard, listed)):
-                listed.resize(count + 1, refcheck=False)
-                listed[count] = end
-                return ShardIndex(listed, path)
+            if count and (end := self._end_if_matching(shard, np.frombuffer(listed, np.uint64))):
+                listed.append(end)
+                return ShardIndex(np.frombuffer(listed, np.uint64), path)
             complaint = f"{path} does not match it: its {count} records are not those in the file"
             del listed
         starts = self._recall_or_scan(shard)
@@ -109,10 +109,16 @@ class Indexer:
         found.append(records.offset)
         return np.frombuffer(found, np.uint64)
 
+    def _end_if_matching(self, shard: int, listed: Starts) -> int | None:
+        return self._sample(shard, listed) or self._confirm(shard, listed)
+
     def _confirm(self, shard: int, listed: Starts) -> int | None:
         """Where the records end, if the index lists them all, and more only within damage."""
         records = Records(self._source, shard=shard, only=True)
         for starts, damaged in self._steps(records):
+            first, beyond = np.searchsorted(listed, starts[[0, -1]])
+            if np.array_equal(listed[first:beyond], starts[:-1]):
+                continue
             places = np.searchsorted(listed, starts)
             if places[-2] == len(listed) or (listed[places[:-1]] != starts[:-1]).any():
                 return None

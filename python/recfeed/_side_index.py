@@ -3,17 +3,18 @@
 RecordIO's have a line of "key offset" for each record, and TFRecord's a line of "offset size".
 """
 
+import codecs
 import os
-import warnings
+from array import array
 
 import numpy as np
-from numpy.typing import NDArray
 
 from recfeed import _checks
+from recfeed._native import index_column
 
 _SUFFIXES = {"recordio": (".idx",), "tfrecord": (".tfindex", ".idx", ".index")}
 _DATA_SUFFIXES = {"recordio": ".rec", "tfrecord": ".tfrecord"}
-_ENCODING = "utf-8-sig"
+_CHUNK = 64 << 10
 
 
 def _stems(path: str) -> list[str]:
@@ -50,25 +51,20 @@ def check_key(key: object) -> int | str:
     return key
 
 
-def read_starts(path: str, format: str) -> NDArray[np.uint64]:
-    """The distinct offsets in ascending order, in an array that owns its memory.
-
-    Raises:
-        ValueError: The file is not an index.
-    """
-    column = 1 if format == "recordio" else 0
-    # An open file, because NumPy would take some names for URLs or for compressed files.
-    with open(path, encoding=_ENCODING) as file, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "loadtxt: input contained no data")
-        starts = np.loadtxt(file, np.uint64, comments=None, usecols=column, ndmin=1)
-    if not (starts[1:] > starts[:-1]).all():
-        starts = np.unique(starts)
-    return np.require(starts, requirements="O")
+def read_starts(path: str, format: str) -> "array[int]":
+    """The distinct offsets in ascending order. Raises FormatError if the file is no index."""
+    starts = array("Q")
+    with open(path, "rb") as file:
+        while text := file.read(_CHUNK) + file.readline(_CHUNK):
+            lines = text.removeprefix(codecs.BOM_UTF8)
+            starts.frombytes(index_column(lines, 1 if format == "recordio" else 0))
+    view = np.frombuffer(starts, np.uint64)
+    return starts if (view[1:] > view[:-1]).all() else array("Q", np.unique(view).tobytes())
 
 
 def read_keys(path: str) -> dict[int | str, int]:
     """Maps the keys of a RecordIO index to offsets. Keys that are numbers become integers."""
-    with open(path, encoding=_ENCODING) as file:
+    with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
         lines = filter(None, map(str.split, file))
         return {canonical_key(key): int(offset) for key, offset, *_ in lines}
 

@@ -1,19 +1,21 @@
-/* The protobuf walk, tf.Example, SequenceExample, MXNet's image header, and every kind of column.
- * Each output is a block of its exact size, so that AddressSanitizer sees any write past it. */
+/* The protobuf walk, tf.Example, SequenceExample, MXNet's image header, index text, and every kind
+ * of column. Each output is a block of its exact size, so that AddressSanitizer sees any write past
+ * it. */
 #include "pipeline/sample.h"
+#include "records/index_text.h"
 #include "require.h"
 
 enum { MAX_NESTING = 4 };
 
 static void check_values(rf_example *example, rf_values values) {
-    rf_tally tally = rf_values_tally(example, values);
+    rf_tally tally = rf_values_tally(example, &values);
     size_t size = values.kind == RF_BYTES_LIST   ? tally.string_bytes
                   : values.kind == RF_FLOAT_LIST ? tally.count * sizeof(float)
                                                  : tally.count * sizeof(int64_t);
     void *items = malloc(size);
     size_t found = values.kind == RF_INT64_LIST
-                       ? rf_values_to_int64(example, values, items, tally.count) * sizeof(int64_t)
-                       : rf_values_join(example, values, items, size);
+                       ? rf_values_to_int64(example, &values, items, tally.count) * sizeof(int64_t)
+                       : rf_values_join(example, &values, items, size);
     REQUIRE(found == size || example->wire.state != RF_WIRE_SOUND);
     free(items);
 }
@@ -65,12 +67,21 @@ static void fill_row(rf_bytes payload, unsigned shape, unsigned labelling) {
         free(outputs[i]);
 }
 
+static void read_as_index(rf_bytes text, unsigned column) {
+    uint64_t *numbers = malloc((text.size + 1) / 2 * sizeof *numbers);
+    size_t count;
+    rf_error error;
+    rf_index_column(text, column, numbers, &count, &error);
+    free(numbers);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (size < 2)
         return 0;
     rf_bytes payload = {data + 2, size - 2};
     walk(payload, RF_FEATURES);
     walk(payload, RF_FEATURE_LISTS);
+    read_as_index(payload, data[0] & 1);
     fill_row(payload, data[0], data[1]);
     return 0;
 }
