@@ -1,13 +1,15 @@
+import os
 import re
 
 import numpy as np
 import pytest
 
 import recfeed
+from bench import hostile
 from framing import tile, write_images
 from pictures import encode, scene
 from processes import run_python
-from recfeed import ImageLoader
+from recfeed import ImageLoader, _machine
 from recfeed import transforms as T
 
 
@@ -69,3 +71,77 @@ def test_an_image_that_cannot_fit_is_never_passed_over(with_huge):
         next(batches)
     assert caught.value.record == 5
     assert next(batches).labels.tolist() == [10, 11, 12, 13, 14]
+
+
+@pytest.mark.process
+def test_huge_claims_are_refused_in_a_capped_process(tmp_path):
+    for name, content in hostile.files().items():
+        (tmp_path / name).write_bytes(content)
+    output = run_python(f"""
+        resource.setrlimit(resource.RLIMIT_AS, (10**9, 10**9))
+        for entry in os.scandir({str(tmp_path)!r}):
+            try:
+                list(recfeed.ImageLoader(entry.path, 1, T.Resize((8, 8)), threads=2))
+            except recfeed.Error:
+                print("refused")
+    """)
+    assert output.split() == ["refused"] * len(os.listdir(tmp_path))
+
+
+@pytest.mark.process
+@pytest.mark.parametrize("compression", [None, "gzip"])
+def test_memory_is_flat_over_epochs_and_loaders(tmp_path, compression):
+    images = [encode(scene(64, 64), kind) for kind in ("JPEG", "PNG", "WEBP")] + [b"bad"]
+    with recfeed.Writer(tmp_path / "a.rec", compression=compression) as writer:
+        for image in images * 3:
+            writer.write(recfeed.pack_image_record(image, 0))
+    output = run_python(f"""
+        import logging
+        logging.disable()
+        def make():
+            return recfeed.ImageLoader(
+                {writer.paths[0]!r}, 8, T.Resize(128), shuffle=True, on_error="replace", threads=2
+            )
+        def growth(step, times):
+            for _ in range(10):
+                step()
+            before = resident()
+            for _ in range(times):
+                step()
+            return resident() - before
+        def open_and_close():
+            with make() as loader:
+                next(iter(loader))
+        loader = make()
+        print(growth(lambda: list(loader), 50), growth(open_and_close, 500))
+    """)
+    assert max(map(int, output.split())) < 1 << 20
+
+
+@pytest.mark.process
+def test_freed_memory_goes_back_to_the_system(with_huge):
+    output = run_python(f"""
+        before = resident()
+        loader = recfeed.ImageLoader({str(with_huge)!r}, 8, T.Resize((999, 999)), threads=2)
+        assert all(len(labels) for _, labels in loader)
+        print(peak() - before, resident() - before)
+    """)
+    during, after = map(int, output.split())
+    assert after < 4 << 20 < 60 << 20 < during
+
+
+@pytest.mark.parametrize(
+    ("membership", "files"),
+    [
+        ("0::/job/task", {"job/task/memory.max": "max", "job/memory.max": "8000000"}),
+        ("4:memory:/docker/f00\n0::/", {"memory/memory.limit_in_bytes": "8000000\n"}),
+    ],
+)
+def test_the_default_follows_the_cgroup(tmp_path, monkeypatch, membership, files):
+    for name, text in {"own": membership, "cpu.max": "150000 100000", **files}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(_machine, "_OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr(_machine, "_CGROUP_ROOT", tmp_path)
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", "2")
+    assert (_machine.default_memory_limit(), _machine.default_threads()) == (500_000, 1)

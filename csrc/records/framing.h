@@ -50,5 +50,16 @@ static inline uint64_t rf_search_limit(const rf_stream *stream, uint64_t start) 
     return stream->compressed ? start + RF_SEARCH_LIMIT : RF_NOWHERE;
 }
 
+/* Long damage is nearly always zeros. Steps over those in which no header can begin. */
+static inline size_t rf_skip_zeros(rf_bytes *bytes) {
+    size_t count = 0;
+    while (count + 32 <= bytes->size &&
+           !(rf_load_u64(bytes->data + count) | rf_load_u64(bytes->data + count + 8) |
+             rf_load_u64(bytes->data + count + 16)))
+        count += 8;
+    *bytes = (rf_bytes){bytes->data + count, bytes->size - count};
+    return count;
+}
+
 /* The error for a record that needs the data to reach `end`, which it does not. */
 rf_status rf_fail_cut(const rf_stream *stream, uint64_t end, rf_error *error);

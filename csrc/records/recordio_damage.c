@@ -38,6 +38,10 @@ static uint64_t find_header(rf_stream *stream, header_search search) {
         rf_bytes bytes = rf_stream_peek(stream, at, SEARCH_STEP);
         if (bytes.size < RF_PART_HEADER)
             break;
+        size_t zeros = rf_skip_zeros(&bytes);
+        at += zeros;
+        if (zeros)
+            continue;
         while (bytes.size >= RF_PART_HEADER && !rf_part_begins_record(rf_part_parse(bytes, at)))
             at++, bytes.data++, bytes.size--;
         if (bytes.size < RF_PART_HEADER || at >= search.limit)
@@ -117,12 +121,20 @@ rf_status rf_recordio_confirm(rf_stream *stream, rf_frame *frame, rf_error *erro
 
     /* Either this record's length is wrong, or the next one's header is. */
     uint64_t limit = rf_search_limit(stream, frame->end);
-    uint64_t next =
-        find_header(stream, (header_search){frame->start + RF_PART_HEADER, limit, 0, true});
+    rf_part follower = rf_part_at(stream, frame->end);
+    bool zeros = follower.present && !follower.magic;
+    uint64_t next = find_header(stream, (header_search){frame->start + RF_PART_HEADER,
+                                                        zeros ? frame->end : limit, 0, true});
     if (next < frame->end || (next != RF_NOWHERE && (next - frame->end) % 4))
         return fail_length(frame, next, error);
+    if (zeros) {
+        if (!ends_in_zeros(stream, frame))
+            return RF_OK;
+        frame->end = find_header(stream, (header_search){frame->end, limit, 0, false});
+        return rf_fail(error, RF_CORRUPT_RECORD,
+                       "zeros cover the end of this record and the header of the next");
+    }
     uint64_t gap_end = RF_MIN(next, stream->size);
-    rf_part follower = rf_part_at(stream, frame->end);
     if (is_lost_tail(stream, frame->end, RF_MIN(gap_end + 1, limit))) {
         frame->end = next;
         return rf_fail(error, RF_CORRUPT_RECORD, "this record's parts are wrongly marked");
@@ -131,12 +143,5 @@ rf_status rf_recordio_confirm(rf_stream *stream, rf_frame *frame, rf_error *erro
     if ((rest.size >= 4 && rf_load_u32(rest.data) == RF_RECORDIO_MAGIC) ||
         (follower.length && follower.end == gap_end))
         return RF_OK;
-    if (follower.present && !follower.magic) {
-        if (!ends_in_zeros(stream, frame))
-            return RF_OK;
-        frame->end = next;
-        return rf_fail(error, RF_CORRUPT_RECORD,
-                       "zeros cover the end of this record and the header of the next");
-    }
     return lost_one_bit(stream, frame, gap_end) ? fail_length(frame, gap_end, error) : RF_OK;
 }

@@ -20,7 +20,10 @@ static uint64_t find_header(rf_stream *stream, uint64_t from, uint64_t limit, bo
         rf_bytes bytes = rf_stream_peek(stream, at, SEARCH_STEP);
         if (bytes.size < RF_TFRECORD_HEADER)
             break;
-        for (; bytes.size >= RF_TFRECORD_HEADER && at < limit; at++, bytes.data++, bytes.size--) {
+        size_t zeros = rf_skip_zeros(&bytes);
+        at += zeros;
+        for (; !zeros && bytes.size >= RF_TFRECORD_HEADER && at < limit;
+             at++, bytes.data++, bytes.size--) {
             /* Cheap tests first: no record has 2^40 bytes, and zeros are no header. */
             uint64_t length = rf_load_u64(bytes.data);
             if (length >> 40 == 0 && (length || rf_load_u32(bytes.data + 8)) &&

@@ -59,9 +59,7 @@ static void on_progress(j_common_ptr info) {
     rf_libjpeg *jpeg = (rf_libjpeg *)info;
     if (jpeg->info.input_scan_number <= jpeg->source->max_scans)
         return;
-    rf_fail(jpeg->error, RF_OVER_CAP,
-            "the JPEG has more than max_scans=%d scans; raise max_scans if you trust it",
-            jpeg->source->max_scans);
+    rf_jpeg_fail_scans(jpeg->source, jpeg->error);
     longjmp(jpeg->failed, 1);
 }
 
