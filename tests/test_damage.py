@@ -191,6 +191,28 @@ def test_bytes_after_the_last_record_are_an_error_of_their_own(folder, format, t
     assert (found, errors[0].record) == (records, 5)
 
 
+def test_a_stored_file_with_padding_after_it(folder):
+    inner = b"".join(map(framing.tfrecord, numbered(3, [9])))
+    frames = list(map(framing.tfrecord, [b"a", b"lead" + inner + bytes(100), b"b"]))
+    frames[1] = bytes(12) + frames[1][12:]
+    assert read_every_way(folder, "tfrecord", b"".join(frames))[0] == [b"a", b"b"]
+
+
+def test_a_lost_byte_and_then_a_cut(folder, format):
+    records = numbered(100, [77])
+    frames = list(map(FRAMERS[format], records))
+    frames[2] = frames[2][:30] + frames[2][31:]
+    assert read_every_way(folder, format, b"".join(frames)[:-9])[0] == records[:2] + records[3:99]
+
+
+def test_many_headers_that_lead_into_one_broken_chain_are_one_fault(folder):
+    count = 20_000
+    firsts = [MAGIC + (1 << 29 | 8 * left).to_bytes(4, "little") for left in reversed(range(count))]
+    data = b"".join(firsts) + framing.part(2, b"") * count + framing.recordio(b"after")
+    found, errors = read_every_way(folder, "recordio", data)
+    assert (found, {error.record for error in errors}) == ([b"after"], {0})
+
+
 def test_several_faults_in_one_file(folder, format):
     records = numbered(60, [200])
     frames = list(map(FRAMERS[format], records))

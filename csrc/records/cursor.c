@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-enum { SCAN_STEP_BYTES = 16 << 20 };
+enum { SCAN_STEP_BYTES = 16 << 20, FEW_JOINTS = 64 };
 
 void rf_cursor_start(rf_cursor *cursor, rf_shard *shard, uint64_t offset) {
     cursor->shard = shard;
@@ -33,11 +33,16 @@ static rf_status step(rf_cursor *cursor, rf_frame *frame, rf_error *error) {
     rf_status status = rf_shard_measure(shard, stream, frame, error);
     if (stream->failure.status != RF_OK)
         return status;
+    rf_status verdict = RF_OK;
     if (status == RF_CORRUPT_RECORD)
         span_damage(cursor, frame, error);
     else if (status == RF_OK || !stream->compressed)
-        RF_TRY(shard->framing->confirm(stream, frame, error));
-    return status;
+        verdict = shard->framing->confirm(stream, frame, error);
+    /* Going back before a long chain of parts could mean walking it again for every header. */
+    if (frame->joints > FEW_JOINTS && frame->end < frame->last_part)
+        frame->end = shard->framing->recover(stream, frame->last_part - 4,
+                                             rf_search_limit(stream, frame->last_part));
+    return verdict == RF_OK ? status : verdict;
 }
 
 rf_status rf_cursor_next(rf_cursor *cursor, rf_frame *frame, rf_error *error) {

@@ -16,7 +16,7 @@ typedef struct {
     uint64_t start, end;
     uint64_t payload_size;
     uint64_t last_part; /* Where it starts. */
-    bool in_parts;      /* The payload is not contiguous. */
+    uint64_t joints;    /* Between parts. If there are any, the payload is not contiguous. */
     bool magic_joints;  /* RecordIO's magic word belongs between the parts. */
 } rf_frame;
 

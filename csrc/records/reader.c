@@ -64,7 +64,7 @@ static rf_status fetch_span(rf_reader *reader, rf_shard *shard, const uint64_t *
     if (status == RF_OK ? frame.end != starts[1] : points_past_next)
         return fail_mismatch(stream, shard, &frame, starts[1], error);
     RF_TRY(status);
-    if (!trusted && !frame.in_parts && unframe_span(stream, shard, starts, 0, payload))
+    if (!trusted && !frame.joints && unframe_span(stream, shard, starts, 0, payload))
         return RF_OK;
 
     uint8_t *joined = rf_arena_alloc(&reader->joined, frame.payload_size);

@@ -24,11 +24,10 @@ static rf_status measure(rf_stream *stream, uint64_t max_payload, rf_frame *fram
                        part.magic == RF_RECORDIO_MAGIC ? "a part from the middle of a record"
                        : part.magic                    ? "other bytes"
                                                        : "zeros");
-    frame->in_parts = frame->magic_joints = part.kind != RF_WHOLE;
+    frame->magic_joints = part.kind != RF_WHOLE;
     frame->payload_size = part.length;
     frame->last_part = frame->start;
-    uint64_t joints = 0;
-    for (; part.kind != RF_WHOLE && part.kind != RF_LAST_PART; joints++) {
+    for (; part.kind != RF_WHOLE && part.kind != RF_LAST_PART; frame->joints++) {
         if (stream->compressed && part.end - frame->start > 3 * max_payload + RF_PART_HEADER) {
             frame->payload_size = max_payload + 1;
             frame->end = RF_NOWHERE;
@@ -46,7 +45,7 @@ static rf_status measure(rf_stream *stream, uint64_t max_payload, rf_frame *fram
                            next);
         frame->payload_size += part.length;
     }
-    frame->payload_size += frame->magic_joints ? 4 * joints : 0;
+    frame->payload_size += frame->magic_joints ? 4 * frame->joints : 0;
     frame->end = part.end;
     return RF_OK;
 }
@@ -54,7 +53,7 @@ static rf_status measure(rf_stream *stream, uint64_t max_payload, rf_frame *fram
 static rf_status read_payload(rf_stream *stream, const rf_frame *frame, uint8_t *payload,
                               rf_error *error) {
     uint64_t at = frame->start, room = frame->payload_size;
-    if (!frame->in_parts) {
+    if (!frame->joints) {
         rf_stream_copy(stream, at + RF_PART_HEADER, payload, room);
         return RF_OK;
     }

@@ -11,13 +11,15 @@ static bool is_boundary(rf_stream *stream, uint64_t offset) {
 }
 
 /* Where the parts that follow one another from `start` stop, or RF_NOWHERE if they go on for
- * long or to the very end. */
-static uint64_t run_stop(rf_stream *stream, uint64_t start) {
+ * long, to the very end, or past `enough`. */
+static uint64_t run_stop(rf_stream *stream, uint64_t start, uint64_t enough) {
     uint64_t at = start;
     while (at - start < RF_LONG_RUN && !rf_stream_ends_at(stream, at)) {
         rf_part part = rf_part_at(stream, at);
         if (part.magic != RF_RECORDIO_MAGIC || part.end > stream->size)
             return at;
+        if (at > enough && at > start)
+            break;
         at = part.end;
     }
     return RF_NOWHERE;
@@ -28,7 +30,8 @@ typedef struct {
     /* A header that is not aligned with `from` is in a stored file, unless bytes were added or
      * lost. From here on, one is believed if the run of records after it does not stop. */
     uint64_t unaligned_from;
-    bool keep; /* Do not forget the bytes that are passed. */
+    uint64_t claimed_end; /* A file stored in the record could not run across this. Or 0. */
+    bool keep;            /* Do not forget the bytes that are passed. */
 } header_search;
 
 static uint64_t find_header(rf_stream *stream, header_search search) {
@@ -48,7 +51,9 @@ static uint64_t find_header(rf_stream *stream, header_search search) {
             continue;
         if ((at - search.from) % 4 == 0 ||
             (at >= search.unaligned_from &&
-             (search.unaligned_from = run_stop(stream, at)) == RF_NOWHERE))
+             (search.unaligned_from = run_stop(
+                  stream, at, at < search.claimed_end + 4 ? search.claimed_end : RF_NOWHERE)) ==
+                 RF_NOWHERE))
             return at;
         at++;
     }
@@ -59,7 +64,8 @@ uint64_t rf_recordio_recover(rf_stream *stream, uint64_t start, uint64_t limit) 
     rf_part part = rf_part_at(stream, start);
     /* A file that is cut short may end just where a record of a stored file does. */
     bool cut = rf_part_begins_record(part) && part.end > stream->size;
-    uint64_t next = find_header(stream, (header_search){start + 4, limit, cut ? limit : 0, false});
+    uint64_t next =
+        find_header(stream, (header_search){start + 4, limit, cut ? limit : 0, 0, false});
     bool fills_the_rest = part.length && part.kind == RF_WHOLE && part.end == stream->size;
     return next == RF_NOWHERE && fills_the_rest ? part.end : next;
 }
@@ -68,7 +74,7 @@ uint64_t rf_recordio_recover(rf_stream *stream, uint64_t start, uint64_t limit) 
  * The header that it passed over gives it away. */
 static uint64_t find_swallowed(rf_stream *stream, const rf_frame *frame) {
     uint32_t length =
-        frame->in_parts ? rf_part_at(stream, frame->last_part).length : frame->payload_size;
+        frame->joints ? rf_part_at(stream, frame->last_part).length : frame->payload_size;
     uint64_t first = RF_NOWHERE;
     for (uint32_t bits = length & ~3u; bits; bits &= bits - 1) {
         uint32_t shorter = length ^ (bits & -bits);
@@ -123,14 +129,15 @@ rf_status rf_recordio_confirm(rf_stream *stream, rf_frame *frame, rf_error *erro
     uint64_t limit = rf_search_limit(stream, frame->end);
     rf_part follower = rf_part_at(stream, frame->end);
     bool zeros = follower.present && !follower.magic;
-    uint64_t next = find_header(stream, (header_search){frame->start + RF_PART_HEADER,
-                                                        zeros ? frame->end : limit, 0, true});
+    uint64_t next =
+        find_header(stream, (header_search){frame->start + RF_PART_HEADER,
+                                            zeros ? frame->end : limit, 0, frame->end, true});
     if (next < frame->end || (next != RF_NOWHERE && (next - frame->end) % 4))
         return fail_length(frame, next, error);
     if (zeros) {
         if (!ends_in_zeros(stream, frame))
             return RF_OK;
-        frame->end = find_header(stream, (header_search){frame->end, limit, 0, false});
+        frame->end = find_header(stream, (header_search){frame->end, limit, 0, 0, false});
         return rf_fail(error, RF_CORRUPT_RECORD,
                        "zeros cover the end of this record and the header of the next");
     }

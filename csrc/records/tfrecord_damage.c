@@ -88,6 +88,16 @@ static bool payload_is_sound(rf_stream *stream, uint64_t start, uint64_t end) {
     return stored.size >= 4 && rf_load_u32(stored.data) == rf_mask_crc(crc);
 }
 
+/* Whether zeros at `at` are the end of a payload: just its checksum follows them. */
+static bool is_padding(rf_stream *stream, uint64_t at) {
+    for (uint64_t limit = at + RF_LONG_RUN; at < limit; at++) {
+        rf_bytes rest = rf_stream_peek(stream, at, 1);
+        if (!rest.size || rest.data[0])
+            return rest.size && is_boundary(stream, at + 4);
+    }
+    return false;
+}
+
 /* Whether a run stops at the end of the file or at more damage. A stored file's would stop at the
  * rest of the payload around it, and then at four bytes of checksum. */
 static bool stop_is_explained(rf_stream *stream, record_run run) {
@@ -95,7 +105,9 @@ static bool stop_is_explained(rf_stream *stream, record_run run) {
     bool could_be_length = true;
     for (size_t i = 3; i < RF_MIN(rest.size, 8); i++)
         could_be_length &= !rest.data[i];
-    return could_be_length || mended_end(stream, run.end) != RF_NOWHERE ||
+    bool zeros = rest.size >= 8 && !rf_load_u64(rest.data);
+    return (zeros ? !is_padding(stream, run.end) : could_be_length) ||
+           mended_end(stream, run.end) != RF_NOWHERE ||
            !payload_is_sound(stream, run.last, run.end);
 }
 
