@@ -127,3 +127,18 @@ def write_images(folder, format, images, labels=None, **options):
     labels = range(len(images)) if labels is None else labels
     payloads = [image_payload(format, *pair) for pair in zip(labels, images, strict=True)]
     return write(folder, format, payloads, **options)
+
+
+def write_insightface(folder, classic=True, header_first=False):
+    """Twelve faces of four people. Face i has level i, class i // 3 and key i + 1 if classic."""
+    faces = [image_record([i // 3, 1] if i % 2 else i // 3, tile(i), i + 1) for i in range(12)]
+    records = dict(enumerate(faces, start=classic))
+    if classic:
+        header = {0: image_record([13, 17], b"")}
+        people = {13 + k: image_record([3 * k + 1, 3 * k + 4], b"", 13 + k) for k in range(4)}
+        records = header | records | people if header_first else records | header | people
+    frames = list(map(recordio, records.values()))
+    (folder / "train.rec").write_bytes(b"".join(frames))
+    (folder / "train.idx").write_text(index_text("recordio", frames, list(records)))
+    (folder / "property").write_text("4,8,8\n")
+    (folder / "lfw.bin").write_bytes(b"\x80\x02]q")

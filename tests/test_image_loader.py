@@ -256,3 +256,16 @@ def test_a_loader_leaves_a_given_dataset_open(tiles):
 def test_a_bad_argument_is_named(tiles, argument, value, error):
     with pytest.raises(error, match=argument):
         ImageLoader(tiles, **{"batch_size": 2, argument: value})
+
+
+@pytest.mark.parametrize("layout", [{}, {"header_first": True}, {"classic": False}])
+def test_insightface(tmp_path, layout):
+    framing.write_insightface(tmp_path, **layout)
+    if layout.get("classic", True):
+        (tmp_path / "property").unlink()
+    loader = ImageLoader(tmp_path, 12, shuffle=True)
+    ((images, labels),) = loader
+    assert sorted(images[:, 0, 0, 0]) == list(range(12))
+    assert (labels == images[:, 0, 0, 0] // 3).all()
+    everything = list(range(len(recfeed.open(tmp_path))))
+    assert len(order(ImageLoader(tmp_path, 5, indices=everything))) == 12

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
-from numpy.typing import ArrayLike
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from recfeed import _order, _paths, _windows
 from recfeed._class_folders import ClassFolders
@@ -57,6 +58,17 @@ class Feed:
         self.typical_record = max(
             (len(payload) for payload, _ in islice(self.probe(), 4)), default=0
         )
+
+    def leave_out(self, positions: NDArray[np.int64]) -> None:
+        """`positions` are in ascending order."""
+        members, count = self.members, len(positions)
+        if isinstance(members, range) and positions[0] == self._count() - count:
+            self._subset = range(members.start, min(members.stop, int(positions[0])))
+        else:
+            listed = (
+                np.arange(members.start, members.stop) if isinstance(members, range) else members
+            )
+            self._subset = listed[~np.isin(listed, positions)]
 
     def _count(self) -> int:
         return len(self.data) if isinstance(self.data, Dataset) else self.source.count

@@ -7,6 +7,9 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from recfeed import _insightface
 from recfeed._dataset import Dataset
 from recfeed._errors import Error, Place, SchemaError
 from recfeed._faults import logger
@@ -23,6 +26,7 @@ class ImageContent(NamedTuple):
     image_key: str = ""
     label_key: str = ""
     label_width: int = 0  # 0 if the records have no labels
+    any_width: bool = False  # only the first values count
 
 
 def inspect(feed: Feed, image_key: str | None, label_key: str | None) -> ImageContent:
@@ -32,6 +36,12 @@ def inspect(feed: Feed, image_key: str | None, label_key: str | None) -> ImageCo
         raise ValueError("image_key and label_key name features, which only TFRecord data has")
     if not isinstance(feed.data, Dataset):
         return ImageContent("image file")
+    # A compressed file would need a counting pass, and InsightFace's tools cannot read one.
+    bookkeeping = () if feed.compressed else _insightface.bookkeeping_positions(feed.data)
+    if len(bookkeeping):
+        feed.leave_out(np.asarray(bookkeeping))
+    if len(bookkeeping) or _insightface.has_property_file(feed.data):
+        return ImageContent("image record", label_width=1, any_width=True)
     widths = (len(labels) // 4 for labels, image in _image_records(feed) if image)
     return ImageContent("image record", label_width=_commonest(islice(widths, _PROBED)) or 1)
 

@@ -134,6 +134,7 @@ class ImageLoader(Loader[ImageBatch]):
         self._content = content = _image_content.inspect(feed, image_key, label_key)
         if features and content.kind != "example":
             raise ValueError("features names parts of an Example, which only TFRecord data has")
+        self._any_width |= content.any_width
         self.classes = data.classes if isinstance(data, ClassFolders) else None
         if self.classes and label_width not in (None, 1):
             raise ValueError("label_width does not apply: a class folder gives one label")
