@@ -1,0 +1,1 @@
+"""Drop-in replacements for other readers: `mxnet` and `tfrecord`."""
