@@ -1,0 +1,24 @@
+"""`mxnet.base`: the exception that MXNet's callers catch."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from recfeed._errors import Error
+
+__all__ = ["MXNetError"]
+
+
+class MXNetError(Error, RuntimeError):
+    """Any fault in the data or in reading it. `__cause__` is recfeed's own exception."""
+
+
+@contextmanager
+def as_mxnet_error() -> Iterator[None]:
+    try:
+        yield
+    except MXNetError:
+        raise
+    except Error as error:
+        raise MXNetError(error.reason, error.path, error.record, error.offset) from error
+    except OSError as error:
+        raise MXNetError(str(error)) from error

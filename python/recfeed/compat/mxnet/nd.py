@@ -1,0 +1,42 @@
+"""`mxnet.nd`: as much as datasets call."""
+
+import importlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+__all__ = ["NDArray", "array", "zeros"]
+
+
+class NDArray(np.ndarray[Any, np.dtype[Any]]):
+    """A NumPy array that also answers MXNet's conversions."""
+
+    def asnumpy(self) -> np.ndarray[Any, np.dtype[Any]]:
+        """A copy, as in MXNet. `np.asarray` gives a view."""
+        return np.array(self)
+
+    def asscalar(self) -> Any:
+        return self.dtype.type(self.item())
+
+    def wait_to_read(self) -> None:
+        """Does nothing: the values are always there."""
+
+
+def zeros(
+    shape: int | Sequence[int], ctx: object = None, dtype: DTypeLike | None = None
+) -> NDArray:
+    return np.zeros(shape, dtype or np.float32).view(NDArray)
+
+
+def array(source_array: ArrayLike, ctx: object = None, dtype: DTypeLike | None = None) -> NDArray:
+    """As in MXNet, the type is float32 unless the source is an NDArray already."""
+    default = source_array.dtype if isinstance(source_array, NDArray) else np.float32
+    return np.array(source_array, dtype or default).view(NDArray)
+
+
+def hand_back(values: np.ndarray[Any, np.dtype[Any]], real: bool) -> Any:
+    if real:
+        return importlib.import_module("mxnet").nd.array(values, dtype=values.dtype)
+    return values.view(NDArray)
