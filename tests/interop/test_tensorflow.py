@@ -7,6 +7,7 @@ import pytest
 import tensorflow as tf
 
 import recfeed
+import recfeed.compat.tfrecord as tfrecord
 
 
 def values_of(feature):
@@ -85,3 +86,15 @@ def test_it_reads_what_we_write_and_we_read_what_it_writes(tmp_path, compression
         for payload in payloads:
             writer.write(payload)
     assert list(recfeed.open(tmp_path / "theirs")) == payloads
+
+
+def test_the_tfrecord_drop_in_shares_a_process_with_it(tmp_path):
+    path = str(tmp_path / "a.tfrecord")
+    writer = tfrecord.TFRecordWriter(path)
+    writer.write({"n": ([-3, 3], "int"), "s": (b"a\0", "byte")})
+    writer.close()
+    (payload,) = tf.data.TFRecordDataset(path).as_numpy_iterator()
+    theirs = tf.train.Example.FromString(payload).features.feature
+    (ours,) = tfrecord.example_loader(path, None)
+    assert values_of(theirs["n"]) == ours["n"].tolist() == [-3, 3]
+    assert values_of(theirs["s"]) == [ours["s"]] == [b"a\0"]

@@ -1,0 +1,57 @@
+"""Writes index files, with a line of "offset size" for each record."""
+
+import argparse
+import os
+from pathlib import Path
+
+from recfeed import _side_index
+from recfeed._errors import Error
+from recfeed._paths import PathLike
+from recfeed._staging import StagedFile
+from recfeed.compat.tfrecord._records import read
+
+__all__ = ["create_index", "create_indices", "main"]
+
+_FRAMING_BYTES = 16  # a length and two checksums
+
+
+def create_index(tfrecord_file: PathLike, index_file: PathLike) -> None:
+    """Indexes one file, by its inflated offsets if it is compressed. Damage leaves no index."""
+    path = os.fsdecode(index_file)
+    if os.path.exists(path) and os.path.samefile(tfrecord_file, path):
+        raise ValueError(f"the index would replace its own data, {path}")
+    index = StagedFile(path)
+    try:
+        offset = 0
+        for size in read(tfrecord_file, None, None, None, len):
+            index.file.write(_side_index.line("tfrecord", 0, offset, size + _FRAMING_BYTES))
+            offset += size + _FRAMING_BYTES
+        index.publish(path)
+    finally:
+        index.discard()
+
+
+def create_indices(tfrecord_dir: PathLike) -> None:
+    """Writes a `.tfindex` beside each `.tfrecord` in a folder."""
+    for path in sorted(Path(os.fsdecode(tfrecord_dir)).glob("[!.]*.tfrecord")):
+        create_index(path, path.with_suffix(".tfindex"))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", help="a TFRecord file, or a folder of *.tfrecord")
+    parser.add_argument("index", nargs="?", help="where to write the index of a file")
+    arguments = parser.parse_args()
+    if os.path.isdir(arguments.data) != (arguments.index is None):
+        parser.error("pass a file and its index, or one folder")
+    try:
+        if arguments.index is None:
+            create_indices(arguments.data)
+        else:
+            create_index(arguments.data, arguments.index)
+    except (Error, OSError, ValueError) as error:
+        parser.exit(1, f"{error}\n")
+
+
+if __name__ == "__main__":
+    main()
