@@ -6,30 +6,54 @@ cdef object new_array = np.empty
 cdef object INT64 = np.dtype(np.int64)
 cdef object FLOAT32 = np.dtype(np.float32)
 
+cdef enum:
+    SHORT_LIST = 128
+
+# Taking a new array's buffer costs more than parsing a short list. So those are parsed into this
+# scratch, and copied out by a ready view of the right length. The GIL is held throughout: NumPy
+# gives it up only for more than 500 items.
+cdef bytearray scratch = bytearray(SHORT_LIST * sizeof(int64_t))
+cdef void *scratch_data = PyByteArray_AsString(scratch)
+cdef list copy_int64s = [np.frombuffer(scratch, INT64)[:n].copy for n in range(SHORT_LIST + 1)]
+cdef list copy_floats = [np.frombuffer(scratch, FLOAT32)[:n].copy for n in range(SHORT_LIST + 1)]
+
 
 cdef str key_of(const rec.rf_entry *entry):
     return (<const char *>entry.key.data)[:entry.key.size].decode("utf-8", "surrogateescape")
 
 
-cdef object values_of(rec.rf_example *example, rec.rf_values values):
-    cdef core.rf_bytes string
-    cdef Py_buffer view
-    if values.kind == rec.RF_NO_KIND:
-        return None
-    if values.kind == rec.RF_BYTES_LIST:
-        strings = []
-        while rec.rf_values_next(example, &values, &string):
-            strings.append(copy_of(string))
-        return strings
-    cdef size_t count = rec.rf_values_tally(example, &values).count
-    numbers = new_array(count, INT64 if values.kind == rec.RF_INT64_LIST else FLOAT32)
-    PyObject_GetBuffer(numbers, &view, PyBUF_WRITABLE)
+cdef void fill(rec.rf_example *example, const rec.rf_values *values, void *into,
+               size_t capacity) noexcept:
     if values.kind == rec.RF_INT64_LIST:
-        rec.rf_values_to_int64(example, &values, <int64_t *>view.buf, count)
+        rec.rf_values_to_int64(example, values, <int64_t *>into, capacity)
     else:
-        rec.rf_values_to_float32(example, &values, view.buf, count)
+        rec.rf_values_to_float32(example, values, into, capacity)
+
+
+cdef object numbers_of(rec.rf_example *example, const rec.rf_values *values):
+    cdef Py_buffer view
+    cdef bint integers = values.kind == rec.RF_INT64_LIST
+    cdef size_t count = rec.rf_values_tally(example, values).count
+    if count <= SHORT_LIST:
+        fill(example, values, scratch_data, count)
+        return (copy_int64s if integers else copy_floats)[count]()
+    numbers = new_array(count, INT64 if integers else FLOAT32)
+    PyObject_GetBuffer(numbers, &view, PyBUF_WRITABLE)
+    fill(example, values, view.buf, count)
     PyBuffer_Release(&view)
     return numbers
+
+
+cdef object values_of(rec.rf_example *example, rec.rf_values values):
+    cdef core.rf_bytes string
+    if values.kind == rec.RF_NO_KIND:
+        return None
+    if values.kind != rec.RF_BYTES_LIST:
+        return numbers_of(example, &values)
+    strings = []
+    while rec.rf_values_next(example, &values, &string):
+        strings.append(copy_of(string))
+    return strings
 
 
 cdef int require_example(const rec.rf_example *example) except -1:

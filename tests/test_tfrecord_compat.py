@@ -209,3 +209,14 @@ def test_the_indexer_runs_on_a_folder(data, index):
     module = "recfeed.compat.tfrecord.tools.tfrecord2idx"
     subprocess.run([sys.executable, "-m", module, data.parent], check=True)
     assert data.with_suffix(".tfindex").read_text() == index.read_text()
+
+
+@pytest.mark.parametrize("kind", ["int", "float"])
+def test_arrays_of_every_length_own_their_values(tmp_path, kind):
+    rows = [list(range(length, 2 * length)) for length in range(300)]
+    writer = tfrecord.TFRecordWriter(tmp_path / "a")
+    for row in rows:
+        writer.write({"row": (row, kind)})
+    writer.close()
+    items = list(tfrecord.example_loader(tmp_path / "a", None))
+    assert [item["row"].tolist() for item in items] == rows

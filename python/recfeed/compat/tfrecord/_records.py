@@ -106,7 +106,7 @@ def _between(starts: Starts, first: int, beyond: int) -> list[_Stretch]:
 def _payloads(records: Records, stretch: _Stretch) -> Iterator[bytes]:
     which, count = stretch.share
     within = records if stretch.end is None else _up_to(records, stretch.end)
-    return islice(within, which, None, count)
+    return within if count == 1 else islice(within, which, None, count)
 
 
 def _up_to(records: Records, end: int) -> Iterator[bytes]:
