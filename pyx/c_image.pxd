@@ -16,11 +16,19 @@ cdef extern from "image/plan.h" nogil:
         RF_STEP_RANDOM_FLIP_X
         RF_STEP_RANDOM_FLIP_Y
         RF_STEP_COLOR_JITTER
+        RF_STEP_PAD
+        RF_STEP_LIGHTING
+        RF_STEP_MXNET_WARP
+        RF_STEP_MXNET_CROP
+        RF_STEP_MXNET_AREA_CROP
+        RF_STEP_MXNET_SQUARE_CROP
+        RF_STEP_MXNET_HLS
 
     ctypedef enum rf_filter:
         RF_NEAREST
         RF_BILINEAR
         RF_BICUBIC
+        RF_BILINEAR_ALIASED
 
     ctypedef enum rf_pad_mode:
         RF_PAD_CONSTANT
@@ -55,6 +63,11 @@ cdef extern from "image/plan.h" nogil:
         rf_range ratio
         double probability
         rf_range jitter[4]
+        rf_range degrees
+        rf_range shear
+        rf_range side
+        bint anywhere
+        double spread[3]
 
     ctypedef struct rf_channels:
         int32_t count

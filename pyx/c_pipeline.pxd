@@ -33,6 +33,7 @@ cdef extern from "pipeline/recipe.h" nogil:
         int64_t least
         int64_t most
         double fill
+        bint from_id
 
     ctypedef enum rf_content:
         RF_EXAMPLE

@@ -9,11 +9,19 @@ cdef dict STEP_KINDS = {
     "random_flip_x": img.RF_STEP_RANDOM_FLIP_X,
     "random_flip_y": img.RF_STEP_RANDOM_FLIP_Y,
     "color_jitter": img.RF_STEP_COLOR_JITTER,
+    "pad": img.RF_STEP_PAD,
+    "lighting": img.RF_STEP_LIGHTING,
+    "mxnet_warp": img.RF_STEP_MXNET_WARP,
+    "mxnet_crop": img.RF_STEP_MXNET_CROP,
+    "mxnet_area_crop": img.RF_STEP_MXNET_AREA_CROP,
+    "mxnet_square_crop": img.RF_STEP_MXNET_SQUARE_CROP,
+    "mxnet_hls": img.RF_STEP_MXNET_HLS,
 }
 cdef dict FILTERS = {
     "nearest": img.RF_NEAREST,
     "bilinear": img.RF_BILINEAR,
     "bicubic": img.RF_BICUBIC,
+    "bilinear_aliased": img.RF_BILINEAR_ALIASED,
 }
 cdef dict PAD_MODES = {
     "constant": img.RF_PAD_CONSTANT,
@@ -49,6 +57,11 @@ cdef int copy_step(step, img.rf_step *out) except -1:
     out.probability = step.probability
     for i in range(4):
         out.jitter[i].low, out.jitter[i].high = step.jitter[i]
+    out.degrees.low, out.degrees.high = step.degrees
+    out.shear.low, out.shear.high = step.shear
+    out.side.low, out.side.high = step.side
+    out.anywhere = step.anywhere
+    out.spread = step.spread
     return 0
 
 

@@ -38,7 +38,7 @@ cdef class Recipe:
         if labels is not None:
             self.handle.labels = rf_labels(
                 numbers[labels.key], labels.width, labels.any_width, labels.fractional,
-                labels.least, labels.most, labels.fill)
+                labels.least, labels.most, labels.fill, labels.from_id)
 
     def __dealloc__(self):
         free(<void *>self.handle.keys)

@@ -4,47 +4,27 @@
 
 #include <math.h>
 
-#include "core/random.h"
+#include "image/draw_mxnet.h"
 
 enum { MAX_ORIENTATION_OPS = 3, MAX_OPS_PER_STEP = 4, CROP_ATTEMPTS = 10 };
 
-static rf_op *append(rf_op_list *list, const rf_op_kind *kind, rf_size size) {
-    rf_op *op = &list->ops[list->count++];
-    *op = (rf_op){.kind = kind, .input_size = list->size, .output_size = size};
-    list->size = size;
-    return op;
-}
-
-static rf_op *crop(rf_op_list *list, int32_t left, int32_t top, rf_size size) {
-    rf_op *op = append(list, &rf_crop_op, size);
-    op->crop.left = left;
-    op->crop.top = top;
-    return op;
+static rf_size padded_size(rf_size size, rf_margins margins) {
+    return (rf_size){size.width + margins.left + margins.right,
+                     size.height + margins.top + margins.bottom};
 }
 
 static void pad(rf_op_list *list, rf_margins margins, rf_border border) {
-    rf_size size = {list->size.width + margins.left + margins.right,
-                    list->size.height + margins.top + margins.bottom};
-    crop(list, -margins.left, -margins.top, size)->crop.border = border;
-}
-
-static void resize(rf_op_list *list, rf_size size, rf_filter filter) {
-    append(list, &rf_resize_op, size)->filter = filter;
-}
-
-static void crop_anywhere(rf_op_list *list, rf_size size, rf_random *random) {
-    int32_t top = (int32_t)rf_random_below(random, list->size.height - size.height + 1);
-    int32_t left = (int32_t)rf_random_below(random, list->size.width - size.width + 1);
-    crop(list, left, top, size);
+    rf_size size = padded_size(list->size, margins);
+    rf_add_crop(list, -margins.left, -margins.top, size)->crop.border = border;
 }
 
 static void orient(rf_op_list *list, rf_orientation orientation) {
     if (orientation.transpose)
-        append(list, &rf_transpose_op, (rf_size){list->size.height, list->size.width});
+        rf_add_op(list, &rf_transpose_op, (rf_size){list->size.height, list->size.width});
     if (orientation.flip_x)
-        append(list, &rf_flip_x_op, list->size);
+        rf_add_op(list, &rf_flip_x_op, list->size);
     if (orientation.flip_y)
-        append(list, &rf_flip_y_op, list->size);
+        rf_add_op(list, &rf_flip_y_op, list->size);
 }
 
 /* A side that would pass RF_MAX_SIDE comes out just past it. */
@@ -71,7 +51,7 @@ static int32_t centered_start(int32_t length, int32_t wanted) {
 static void center_crop(rf_op_list *list, const rf_step *step) {
     int32_t left = centered_start(list->size.width, step->size.width);
     int32_t top = centered_start(list->size.height, step->size.height);
-    crop(list, left, top, step->size)->crop.border = step->border;
+    rf_add_crop(list, left, top, step->size)->crop.border = step->border;
 }
 
 static rf_status random_crop(rf_op_list *list, const rf_step *step, rf_random *random,
@@ -85,7 +65,7 @@ static rf_status random_crop(rf_op_list *list, const rf_step *step, rf_random *r
                        "high and %d wide; put a Resize before it or pass pad_if_needed=True",
                        step->size.height, step->size.width, list->size.height, list->size.width);
     pad(list, (rf_margins){x_lack, y_lack, x_lack, y_lack}, step->border);
-    crop_anywhere(list, step->size, random);
+    rf_add_crop_anywhere(list, step->size, random);
     return RF_OK;
 }
 
@@ -98,7 +78,7 @@ static void crop_by_area(rf_op_list *list, const rf_step *step, rf_random *rando
         double area = share * (double)rf_area(whole);
         double width = rint(sqrt(area * ratio)), height = rint(sqrt(area / ratio));
         if (width > 0 && width <= whole.width && height > 0 && height <= whole.height) {
-            crop_anywhere(list, (rf_size){(int32_t)width, (int32_t)height}, random);
+            rf_add_crop_anywhere(list, (rf_size){(int32_t)width, (int32_t)height}, random);
             return;
         }
     }
@@ -109,13 +89,13 @@ static void crop_by_area(rf_op_list *list, const rf_step *step, rf_random *rando
         size.height = RF_MAX((int32_t)rint(whole.width / step->ratio.low), 1);
     else if (ratio > step->ratio.high)
         size.width = RF_MAX((int32_t)rint(whole.height * step->ratio.high), 1);
-    crop(list, (whole.width - size.width) / 2, (whole.height - size.height) / 2, size);
+    rf_add_crop_middle(list, size);
 }
 
 static void random_flip(rf_op_list *list, const rf_op_kind *flip, const rf_step *step,
                         rf_random *random) {
     if (rf_random_uniform(random, 0, 1) < step->probability)
-        append(list, flip, list->size);
+        rf_add_op(list, flip, list->size);
 }
 
 static void color_jitter(rf_op_list *list, const rf_step *step, rf_random *random) {
@@ -128,20 +108,42 @@ static void color_jitter(rf_op_list *list, const rf_step *step, rf_random *rando
         double amount = rf_random_uniform(random, range.low, range.high);
         if (amount == (adjustment == RF_HUE ? 0 : 1))
             continue;
-        rf_op *op = append(list, &rf_color_op, list->size);
+        rf_op *op = rf_add_op(list, &rf_color_op, list->size);
         op->color.adjustment = adjustment;
         op->color.amount = (float)amount;
     }
+}
+
+/* Box and Muller's method. */
+static double standard_normal(rf_random *random) {
+    double radius = sqrt(-2 * log(1 - rf_random_uniform(random, 0, 1)));
+    return radius * cos(rf_random_uniform(random, 0, 2 * M_PI));
+}
+
+static void lighting(rf_op_list *list, const rf_step *step, rf_random *random) {
+    /* The principal components of ImageNet's colours, with eigenvalues on the scale of levels. */
+    static const double eigenvalues[3] = {55.46, 4.794, 1.148};
+    static const double eigenvectors[3][3] = {
+        {-0.5675, -0.5808, -0.5836}, {0.7192, -0.0045, -0.6948}, {0.4009, -0.8140, 0.4203}};
+    double levels[3] = {0};
+    for (int i = 0; i < 3; i++) {
+        double amount = step->spread[i] * standard_normal(random) * eigenvalues[i];
+        for (int channel = 0; channel < 3; channel++)
+            levels[channel] += amount * eigenvectors[i][channel];
+    }
+    rf_op *op = rf_add_op(list, &rf_shift_rgb_op, list->size);
+    for (int channel = 0; channel < 3; channel++)
+        op->shift.by[channel] = (int32_t)rint(fmin(fmax(levels[channel], -255), 255));
 }
 
 static rf_status draw_step(rf_op_list *list, const rf_step *step, rf_random *random,
                            rf_error *error) {
     switch (step->kind) {
     case RF_STEP_RESIZE:
-        resize(list, step->size, step->filter);
+        rf_add_resize(list, step->size, step->filter);
         break;
     case RF_STEP_RESIZE_SIDE:
-        resize(list, size_by_side(step, list->size), step->filter);
+        rf_add_resize(list, size_by_side(step, list->size), step->filter);
         break;
     case RF_STEP_CENTER_CROP:
         center_crop(list, step);
@@ -150,7 +152,7 @@ static rf_status draw_step(rf_op_list *list, const rf_step *step, rf_random *ran
         return random_crop(list, step, random, error);
     case RF_STEP_RANDOM_RESIZED_CROP:
         crop_by_area(list, step, random);
-        resize(list, step->size, step->filter);
+        rf_add_resize(list, step->size, step->filter);
         break;
     case RF_STEP_RANDOM_FLIP_X:
         random_flip(list, &rf_flip_x_op, step, random);
@@ -160,6 +162,26 @@ static rf_status draw_step(rf_op_list *list, const rf_step *step, rf_random *ran
         break;
     case RF_STEP_COLOR_JITTER:
         color_jitter(list, step, random);
+        break;
+    case RF_STEP_PAD:
+        pad(list, step->padding, step->border);
+        break;
+    case RF_STEP_LIGHTING:
+        lighting(list, step, random);
+        break;
+    case RF_STEP_MXNET_WARP:
+        rf_draw_mxnet_warp(list, step, random);
+        break;
+    case RF_STEP_MXNET_CROP:
+        rf_draw_mxnet_crop(list, step, random);
+        break;
+    case RF_STEP_MXNET_AREA_CROP:
+        rf_draw_mxnet_area_crop(list, step, random);
+        break;
+    case RF_STEP_MXNET_SQUARE_CROP:
+        return rf_draw_mxnet_square_crop(list, step, random, error);
+    case RF_STEP_MXNET_HLS:
+        rf_draw_mxnet_hls(list, step, random);
         break;
     }
     return RF_OK;
@@ -198,6 +220,10 @@ rf_size rf_plan_fixed_size(const rf_plan *plan) {
             size = step->size;
         else if (step->kind == RF_STEP_RESIZE_SIDE && size.width)
             size = size_by_side(step, size);
+        else if (step->kind == RF_STEP_PAD && size.width)
+            size = padded_size(size, step->padding);
+        else if (step->kind == RF_STEP_MXNET_WARP)
+            size = (rf_size){0};
     }
     return size;
 }

@@ -2,13 +2,8 @@
 #pragma once
 
 #include "image/exif.h"
+#include "image/op_list.h"
 #include "image/plan.h"
-
-typedef struct {
-    rf_op *ops;
-    int32_t count;
-    rf_size size; /* After the last op. */
-} rf_op_list;
 
 /* A pure function of the plan, the stored image's size and orientation, and `key`. */
 rf_status rf_draw_ops(rf_op_list *list, const rf_plan *plan, rf_size size,

@@ -32,6 +32,13 @@ typedef struct {
     uint8_t order[RF_PIXEL_BYTES];
 } rf_channels;
 
+/* What is added to red, green and blue, or to hue, lightness and saturation. */
+typedef struct {
+    int32_t by[3];
+} rf_shift;
+
+typedef void rf_shift_kernel(uint8_t *row, int32_t width, rf_shift shift);
+
 typedef struct {
     /* The weighted sum of an even `count` of rows. May run on for RF_ROW_SLACK bytes. */
     void (*blend_rows)(const uint8_t *const *rows, const int16_t *weights, int32_t count,
@@ -51,6 +58,9 @@ typedef struct {
 
     /* By `sixths` of a turn, in [0, 6]. */
     void (*rotate_hue)(uint8_t *row, int32_t width, float sixths);
+
+    /* Sums are clamped, even hue's. HLS is OpenCV's in 8 bits, where a turn is 180. */
+    rf_shift_kernel *shift_rgb, *shift_hls;
 
     /* These three write nothing beyond their results. */
     void (*interleave)(const uint8_t *row, int32_t width, rf_channels channels, uint8_t *out);

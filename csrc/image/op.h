@@ -15,6 +15,15 @@ typedef struct {
     uint8_t fill[RF_PIXEL_BYTES]; /* For RF_PAD_CONSTANT. */
 } rf_border;
 
+/* One coordinate of an affine map. */
+typedef struct {
+    double per_x, per_y, offset;
+} rf_linear;
+
+static inline double rf_linear_at(rf_linear map, double x, double y) {
+    return map.per_x * x + (map.per_y * y + map.offset);
+}
+
 typedef struct {
     const struct rf_op_kind *kind;
     rf_size input_size, output_size;
@@ -28,6 +37,11 @@ typedef struct {
             rf_adjustment adjustment;
             float amount;
         } color;
+        rf_shift shift;
+        struct {
+            rf_linear x, y; /* Where in the input an output pixel lies. */
+            uint8_t fill[RF_PIXEL_BYTES];
+        } warp;
     };
     rf_window input_window, output_window; /* Set by tracing. */
 } rf_op;
@@ -45,4 +59,4 @@ typedef struct rf_op_kind {
 } rf_op_kind;
 
 extern const rf_op_kind rf_crop_op, rf_resize_op, rf_flip_x_op, rf_flip_y_op, rf_transpose_op,
-    rf_color_op;
+    rf_color_op, rf_shift_rgb_op, rf_shift_hls_op, rf_warp_op;

@@ -13,6 +13,13 @@ typedef enum {
     RF_STEP_RANDOM_FLIP_X,
     RF_STEP_RANDOM_FLIP_Y,
     RF_STEP_COLOR_JITTER,
+    RF_STEP_PAD,
+    RF_STEP_LIGHTING,
+    RF_STEP_MXNET_WARP,
+    RF_STEP_MXNET_CROP,
+    RF_STEP_MXNET_AREA_CROP,
+    RF_STEP_MXNET_SQUARE_CROP,
+    RF_STEP_MXNET_HLS,
 } rf_step_kind;
 
 typedef struct {
@@ -35,6 +42,10 @@ typedef struct {
     rf_range scale, ratio;
     double probability;
     rf_range jitter[RF_ADJUSTMENTS];
+    rf_range degrees, shear;
+    rf_range side;    /* Of a square crop, or of a warp's canvas. */
+    bool anywhere;    /* Crop at a random place, not in the middle. */
+    double spread[3]; /* Of hue, lightness and saturation, or of each component of lighting. */
 } rf_step;
 
 /* Not changed once it is in use. Its owner keeps `steps` alive. */

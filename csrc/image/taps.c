@@ -14,7 +14,8 @@ typedef struct {
 static footprint footprint_of(rf_resampling resampling) {
     if (resampling.from == resampling.to)
         resampling.filter = RF_NEAREST;
-    double step = (double)resampling.from / resampling.to, stretch = RF_MAX(step, 1);
+    double step = (double)resampling.from / resampling.to;
+    double stretch = resampling.filter == RF_BILINEAR_ALIASED ? 1 : RF_MAX(step, 1);
     double radius = resampling.filter == RF_BICUBIC ? 2 * stretch : stretch;
     int32_t reach = resampling.filter == RF_NEAREST ? 1 : (int32_t)ceil(2 * radius);
     return (footprint){resampling, step, stretch, radius, RF_MIN(reach, resampling.from)};
@@ -44,7 +45,7 @@ rf_span rf_resampling_inputs(rf_resampling resampling, rf_span outputs) {
 
 static inline double filter_at(rf_filter filter, double x) {
     x = fabs(x);
-    if (filter == RF_BILINEAR)
+    if (filter != RF_BICUBIC)
         return RF_MAX(1 - x, 0);
     /* Keys' cubic with a = -0.5. */
     return x < 1 ? (1.5 * x - 2.5) * x * x + 1 : x < 2 ? ((2.5 - 0.5 * x) * x - 4) * x + 2 : 0;

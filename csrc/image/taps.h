@@ -3,7 +3,12 @@
 
 #include "image/kernels.h"
 
-typedef enum { RF_NEAREST, RF_BILINEAR, RF_BICUBIC } rf_filter;
+typedef enum {
+    RF_NEAREST,
+    RF_BILINEAR,
+    RF_BICUBIC,
+    RF_BILINEAR_ALIASED, /* OpenCV's: two inputs, however much it shrinks. */
+} rf_filter;
 
 /* Takes `from` pixels to `to` pixels. */
 typedef struct {

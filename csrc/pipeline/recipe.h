@@ -34,6 +34,7 @@ typedef struct {
     bool fractional; /* float64. */
     int64_t least, most;
     double fill;
+    bool from_id; /* The one int64 label is the id in an image record's header. */
 } rf_labels;
 
 typedef enum { RF_EXAMPLE, RF_IMAGE_RECORD, RF_IMAGE_FILE } rf_content;

@@ -154,9 +154,13 @@ static rf_status store_image_record(const rf_recipe *recipe, rf_bytes payload, r
     *image = record.image;
     if (!recipe->labels.width)
         return RF_OK;
+    void *into = rf_row_output(row, recipe, RF_LABELS);
+    if (recipe->labels.from_id) {
+        memcpy(into, &record.id, sizeof record.id);
+        return RF_OK;
+    }
     return rf_store_labels(&recipe->labels, RF_FLOAT_LIST, record.labels.data,
-                           record.labels.size / sizeof(float),
-                           rf_row_output(row, recipe, RF_LABELS), error);
+                           record.labels.size / sizeof(float), into, error);
 }
 
 rf_status rf_sampler_fill(rf_sampler *sampler, rf_bytes payload, uint64_t key, rf_row *row,

@@ -67,6 +67,8 @@ class ImageLoader(Loader[ImageBatch]):
 
     __module__ = "recfeed"
 
+    _labels_are_ids = False  # For a subclass that looks labels up by the id in a record's header.
+
     def __init__(
         self,
         source: _paths.Paths | Dataset,
@@ -169,6 +171,7 @@ class ImageLoader(Loader[ImageBatch]):
             labelling.dtype.kind == "f",
             *_recipe.integer_range(labelling.dtype),
             labelling.fill,
+            self._labels_are_ids,
         )
         recipe = Recipe(
             content.kind,

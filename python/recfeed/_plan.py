@@ -5,7 +5,7 @@ geometry, so they move to the end from wherever they stand.
 """
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from recfeed import _checks, transforms
 from recfeed._native import Plan
@@ -20,8 +20,12 @@ LAYOUTS = ("NCHW", "NHWC")
 Interval = tuple[float, float]
 
 
-class Step(NamedTuple):
-    """One transform, as `rf_step` in csrc/image/plan.h holds it."""
+@dataclass(frozen=True)
+class Step(transforms._Transform):
+    """One transform, as `rf_step` in csrc/image/plan.h holds it.
+
+    One can stand among transforms, for what has no public class. Its maker checks the values.
+    """
 
     kind: str
     size: tuple[int, int] = (0, 0)
@@ -36,6 +40,11 @@ class Step(NamedTuple):
     ratio: Interval = (0, 0)
     probability: float = 0
     jitter: Sequence[Interval] = ((0, 0),) * 4
+    degrees: Interval = (0, 0)
+    shear: Interval = (0, 0)
+    side: Interval = (0, 0)
+    anywhere: bool = False
+    spread: Sequence[float] = (0, 0, 0)
 
 
 def compile_plan(
@@ -87,7 +96,9 @@ class _Compiler:
                 if self.normalization is not None:
                     raise ValueError("ToTensor cannot follow Normalize or another ToTensor")
                 self.normalization = [(0, 1)] * len(CHANNEL_ORDERS[self.mode])
-            case transforms.Normalize() | transforms.ColorJitter() if self.normalized:
+            case (
+                transforms.Normalize() | transforms.ColorJitter() | transforms.RandomLighting()
+            ) if self.normalized:
                 raise ValueError(f"{type(transform).__name__} cannot follow Normalize")
             case transforms.Normalize(mean, std):
                 means = self._per_channel("Normalize's mean", mean)
@@ -99,6 +110,15 @@ class _Compiler:
 
     def _step(self, transform: object) -> Step:
         match transform:
+            case Step():
+                return transform
+            case transforms.Pad(padding, fill, padding_mode):
+                pixel = self._fill("Pad's fill", fill)
+                return Step("pad", padding=padding, padding_mode=padding_mode, fill=pixel)
+            case transforms.RandomLighting(alpha):
+                if self.mode == "gray":
+                    raise ValueError("RandomLighting needs colour, but mode is 'gray'")
+                return Step("lighting", spread=(alpha,) * 3)
             case transforms.Resize(tuple() as size, interpolation):
                 return Step("resize", size, filter=_filter(interpolation))
             case transforms.Resize(int() | None as side, interpolation, max_size):

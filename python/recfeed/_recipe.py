@@ -24,6 +24,7 @@ class Labels(NamedTuple):
     least: int
     most: int
     fill: float
+    from_id: bool
 
 
 class Column(NamedTuple):

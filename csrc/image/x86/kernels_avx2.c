@@ -132,6 +132,14 @@ static AVX2 void rotate_hue_avx2(uint8_t *row, int32_t width, float sixths) {
     rotate_hue_loop(row, width, sixths);
 }
 
+static AVX2 void shift_rgb_avx2(uint8_t *row, int32_t width, rf_shift shift) {
+    shift_rgb_loop(row, width, shift);
+}
+
+static AVX2 void shift_hls_avx2(uint8_t *row, int32_t width, rf_shift shift) {
+    shift_hls_loop(row, width, shift);
+}
+
 /* Turns a shuffle of four pixels that picks output channels into one that picks their bytes. */
 static AVX2_INLINE __m256i channel_shuffle(rf_channels channels, const uint8_t picks[16]) {
     __m256i from = load_twice(picks);
@@ -214,6 +222,8 @@ const rf_kernels rf_kernels_avx2 = {
     .stretch = stretch_avx2,
     .saturate = saturate_avx2,
     .rotate_hue = rotate_hue_avx2,
+    .shift_rgb = shift_rgb_avx2,
+    .shift_hls = shift_hls_avx2,
     .interleave = interleave_avx2,
     .separate = separate_avx2,
     .scale = scale_avx2,

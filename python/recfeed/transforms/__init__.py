@@ -17,8 +17,10 @@ __all__ = [
     "Compose",
     "InterpolationMode",
     "Normalize",
+    "Pad",
     "RandomCrop",
     "RandomHorizontalFlip",
+    "RandomLighting",
     "RandomResizedCrop",
     "RandomVerticalFlip",
     "Resize",
@@ -86,6 +88,22 @@ class CenterCrop(_Transform):
 
 
 @dataclasses.dataclass(frozen=True, init=False)
+class Pad(_Transform):
+    """Adds a border. The arguments are as in `RandomCrop`."""
+
+    padding: tuple[int, int, int, int]
+    fill: tuple[float, ...]
+    padding_mode: str
+
+    def __init__(self, padding: _Size, fill: _Numbers = 0, padding_mode: str = "constant") -> None:
+        self._set(
+            padding=_arguments.margins(padding),
+            fill=_arguments.per_channel("fill", fill),
+            padding_mode=_arguments.padding_mode(padding_mode),
+        )
+
+
+@dataclasses.dataclass(frozen=True, init=False)
 class RandomCrop(_Transform):
     """Pads the image, then keeps a part of it at a uniformly random place.
 
@@ -111,13 +129,12 @@ class RandomCrop(_Transform):
         fill: _Numbers = 0,
         padding_mode: str = "constant",
     ) -> None:
-        modes = ("constant", "edge", "reflect", "symmetric")
         self._set(
             size=_arguments.height_and_width(size),
             padding=_arguments.margins(0 if padding is None else padding),
             pad_if_needed=_checks.flag("pad_if_needed", pad_if_needed),
             fill=_arguments.per_channel("fill", fill),
-            padding_mode=_checks.choice("padding_mode", padding_mode, modes),
+            padding_mode=_arguments.padding_mode(padding_mode),
         )
 
 
@@ -200,6 +217,20 @@ class ColorJitter(_Transform):
             saturation=_arguments.jitter("saturation", saturation, neutral=1, low=0),
             hue=_arguments.jitter("hue", hue, neutral=0, low=-0.5, high=0.5),
         )
+
+
+@dataclasses.dataclass(frozen=True, init=False)
+class RandomLighting(_Transform):
+    """AlexNet's lighting noise, with Gluon's name and argument.
+
+    Adds one colour to the whole image: each principal component of ImageNet's colours, times its
+    eigenvalue, times a normal draw whose standard deviation is `alpha`.
+    """
+
+    alpha: float
+
+    def __init__(self, alpha: float) -> None:
+        self._set(alpha=_checks.number("alpha", alpha, 0))
 
 
 @dataclasses.dataclass(frozen=True)

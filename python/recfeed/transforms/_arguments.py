@@ -73,6 +73,10 @@ def margins(value: object) -> tuple[int, ...]:
     return given * (4 // len(given))
 
 
+def padding_mode(value: object) -> str:
+    return choice("padding_mode", value, ("constant", "edge", "reflect", "symmetric"))
+
+
 def per_channel(name: str, value: object) -> tuple[float, ...]:
     return tuple(number(name, member) for member in items(name, value, (1, 3, 4)))
 
