@@ -13,6 +13,8 @@ from bench.trial import Result
 SPEEDUP_TARGETS = {
     ("train/orig", ON_RECORDIO, "pure_python"): 1.8,
     ("train/small", ON_RECORDIO, "pure_python"): 1.8,
+    ("train/orig", ON_RECORDIO, "mxnet.io"): 2,
+    ("train/small", ON_RECORDIO, "mxnet.io"): 2,
     ("raw/orig", ON_RECORDIO, "mxnet.recordio"): 1.1,
     ("raw/orig", ON_TFRECORD, "mxnet.recordio"): 1.1,
     ("raw/tab", ON_TFRECORD, "tf.data"): 5,

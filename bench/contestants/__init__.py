@@ -32,6 +32,7 @@ class Contestant(NamedTuple):
 CONTESTANTS = {
     "pure_python": Contestant("pure_python", ".rec", IMAGE_TASKS),
     "mxnet.recordio": Contestant("mxnet_recordio", ".rec", ("raw",), "mxnet"),
+    "mxnet.io": Contestant("mxnet_iter", ".rec", IMAGE_TASKS, "mxnet"),
     "tfrecord": Contestant("tfrecord", ".tfrecord", ("raw", "parsed"), "torch"),
     "tf.data": Contestant("tf_data", ".tfrecord", ("raw", "parsed"), "tensorflow"),
     "recfeed.rec": Contestant("recfeed", ".rec", (*IMAGE_TASKS, "raw")),

@@ -1,0 +1,165 @@
+"""An ImageRecordIter's epochs, each read by an ImageLoader of its own over one dataset."""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recfeed import _machine, _memory
+from recfeed._dataset import Dataset
+from recfeed._errors import Error, SchemaError
+from recfeed._faults import FaultLog
+from recfeed._image_batch import ImageBatch
+from recfeed._image_loader import ImageLoader
+from recfeed._loader import Product
+from recfeed._rows import Rows, keep
+from recfeed.compat.mxnet import _epochs
+from recfeed.compat.mxnet._augmenter import augmenter
+from recfeed.compat.mxnet._listed_labels import ListedLabels
+from recfeed.compat.mxnet._options import Options
+
+_MODES = {1: "gray", 3: "rgb", 4: "rgba"}
+_LARGE_BATCH_BYTES = 32 << 20
+_FILL_LABEL = -100
+
+
+class Batch(NamedTuple):
+    images: NDArray[Any]
+    labels: NDArray[Any]
+    indices: NDArray[np.int64]
+    pad: int
+
+
+class _Loader(ImageLoader):
+    def __init__(self, *arguments: Any, ids: bool, frugal: bool, **keywords: Any) -> None:
+        self._labels_are_ids = ids
+        self._frugal = frugal
+        super().__init__(*arguments, **keywords)
+
+    def _allot(self, product: Product[ImageBatch], read_ahead: bool) -> _memory.Allotment:
+        return super()._allot(product, read_ahead and not self._frugal)
+
+
+class Batches:
+    def __init__(self, options: Options) -> None:
+        self.batch_size = options.integer("batch_size", 1)
+        self.label_width = options.integer("label_width", 1)
+        self._round_batch = options.flag("round_batch")
+        self._skip = options["on_error"] == "skip"
+        listing = options.path("path_imglist")
+        self._listed = ListedLabels(listing, self.label_width) if listing else None
+        seed = options.integer("seed", -(2**63))
+        self._make_loader = self._configure(options, seed)
+
+        with self._make_loader() as whole:
+            self._check_label_width(whole)
+            members = np.asarray(whole._feed.members, np.int64)
+        part = self._part(members, options)
+        self._laps = _epochs.Laps(part, self.batch_size, seed if options.flag("shuffle") else None)
+        self._faults: FaultLog = whole._settings.faults
+        self._epoch = 0
+        self._begin_epoch()
+
+    def _configure(self, options: Options, seed: int) -> "partial[_Loader]":
+        transform = augmenter(options)
+        paths = [path for path in options.path("path_imgrec").split(";") if path]
+        if not paths:
+            raise ValueError("path_imgrec is required")
+        self._dataset = Dataset(paths)
+        if self._dataset.format != "recordio":
+            raise ValueError("path_imgrec holds TFRecords; recfeed.ImageLoader reads those")
+        if options.literal("seed_aug") is not None:
+            seed = options.integer("seed_aug", -(2**63))
+        row_bytes = math.prod(options.data_shape) * np.dtype(options.dtype).itemsize
+        large = self.batch_size * row_bytes >= _LARGE_BATCH_BYTES
+        return partial(
+            _Loader,
+            self._dataset,
+            self.batch_size,
+            transform,
+            ids=self._listed is not None,
+            frugal=large and options["memory_limit"] is None,
+            mode=_MODES[options.data_shape[0]],
+            seed=(seed + (options.integer("part_index", 0) << 32)) % 2**64,
+            threads=min(options.integer("preprocess_threads", 1), _machine.default_threads()),
+            memory_limit=options["memory_limit"],
+            # Rows are dropped here instead, where it is known which of them are borrowed.
+            on_error="mask" if self._skip else options["on_error"],
+            label_dtype="int64" if self._listed else "float32",
+            label_width=1 if self._listed else None,
+            fill_label=_FILL_LABEL,
+            exif_orientation=True,
+        )
+
+    def _check_label_width(self, loader: _Loader) -> None:
+        stored = loader._labelling.width
+        if not self._listed and stored != self.label_width:
+            reason = f"the records have {stored} labels, but label_width is {self.label_width}"
+            raise SchemaError(reason, self._dataset.paths[0])
+
+    def _part(self, members: _epochs.Positions, options: Options) -> _epochs.Positions:
+        parts = options.integer("num_parts", 1)
+        part = options.integer("part_index", 0, parts - 1)
+        if options.path("path_imgidx"):
+            members = _epochs.part_by_count(members, part, parts)
+        elif parts > 1:
+            members = _epochs.part_by_bytes(members, part, parts, self._dataset)
+        if not len(members):
+            raise SchemaError(f"part {part} of {parts} has no records", self._dataset.paths[0])
+        return members
+
+    def _begin_epoch(self) -> None:
+        self._loader = self._make_loader(indices=self._laps.epoch())
+        self._loader._settings.faults = self._faults
+        self._loader.set_epoch(self._epoch)
+        self._pass: Iterator[ImageBatch] = iter(self._loader)
+        self._remaining = len(self._loader)
+
+    @property
+    def errors(self) -> list[Error]:
+        return self._faults.errors
+
+    def reset(self) -> None:
+        if self._remaining == len(self._loader):
+            return
+        if self._round_batch and not self._remaining:
+            self._laps.resume_after_borrowed()
+        else:
+            self._laps.start_next_lap()
+        self._loader.close()
+        self._epoch += 1
+        self._begin_epoch()
+
+    def take(self) -> Batch | None:
+        """None at the end of the epoch."""
+        while self._remaining:
+            try:
+                batch = next(self._pass)
+            except StopIteration:  # After a fault that ended the pass.
+                self._remaining = 0
+                break
+            except (Error, OSError):
+                self._remaining -= 1
+                raise
+            self._remaining -= 1
+            if not self._remaining:
+                self._loader._end_pass()  # Its threads and spare buffers need not await a reset.
+            if batch.valid.any() or not self._skip:
+                return self._finish(batch, pad=0 if self._remaining else self._laps.pad)
+        return None
+
+    def _finish(self, batch: ImageBatch, pad: int) -> Batch:
+        labels, valid = batch.labels, batch.valid
+        assert labels is not None
+        if self._listed:
+            found = self._listed.look_up(labels[valid].view(np.uint64))
+            labels = np.full((len(valid), *found.shape[1:]), _FILL_LABEL, np.float32)
+            labels[valid] = found
+        if not self._skip or valid.all():
+            return Batch(batch.images, labels, batch.indices, pad)
+        rows = Rows(batch.indices[valid], valid[valid], valid)
+        pad = int(valid[len(valid) - pad :].sum())
+        return Batch(keep(batch.images, rows), labels[valid], rows.indices, pad)
