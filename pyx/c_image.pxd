@@ -97,6 +97,12 @@ cdef extern from "image/render.h" nogil:
     ctypedef struct rf_decoder:
         pass
 
+    ctypedef struct rf_stored_image:
+        const char *format
+        rf_size size
+        int32_t channels
+
+    rf_stored_image rf_render_describe(const rf_decoder *decoder)
     rf_decoder *rf_decoder_new()
     void rf_decoder_free(rf_decoder *decoder)
     size_t rf_plan_pixel_bytes(const rf_plan *plan)

@@ -83,10 +83,13 @@ cdef class Recipe:
 
 
 def measure_image(Plan plan not None, bytes encoded not None):
-    """The height and width that `plan` would give this image, from its header."""
-    cdef Renderer renderer = Renderer()
+    """From its header: the height and width that `plan` would give it, and how it is stored."""
+    cdef Renderer renderer = take_renderer()
     cdef core.rf_error error
     cdef img.rf_size size
     check(img.rf_render_begin(renderer.decoder, plan.handle, borrow(encoded), 0, &renderer.scratch,
                               &size, &error), &error)
-    return size.height, size.width
+    cdef img.rf_stored_image stored = img.rf_render_describe(renderer.decoder)
+    keep_renderer(renderer, 0)
+    facts = stored.format.decode("ascii"), stored.size.width, stored.size.height, stored.channels
+    return (size.height, size.width), facts

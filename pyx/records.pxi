@@ -105,6 +105,13 @@ cdef class Records:
         """Where the next record starts."""
         return self.cursor.offset
 
+    def seek(self, uint64_t offset):
+        """Moves within the first shard. From then on, errors give no position."""
+        self.enter()
+        rec.rf_cursor_start(&self.cursor, self.source.shard(0), offset)
+        self.cursor.position = INT64_MIN
+        self.busy = False
+
     def scan(self, uint64_t[::1] starts not None, uint8_t[::1] damaged not None):
         """Steps over some records of this shard, noting each. Returns how many: 0 at its end."""
         cdef size_t capacity = min(starts.shape[0], damaged.shape[0]), count

@@ -48,6 +48,7 @@ build/fuzz/%: tests/fuzz/%.c $(filter csrc/%,$(C_FILES)) | system-packages
 peer-test = NO_GCE_CHECK=true PYTHONPATH=python build/peers/$1/bin/python -m pytest $2 $(ARGS)
 
 .PHONY: test-interop
-test-interop: build $(addprefix peer-,tensorflow mxnet) ## Compare with the real packages
+test-interop: build $(addprefix peer-,tensorflow mxnet torch) ## Compare with the real packages
 	$(call peer-test,tensorflow,tests/interop/test_tensorflow.py)
 	$(call peer-test,mxnet,tests/interop/test_mxnet_*.py)
+	$(call peer-test,torch,tests/interop/test_torch_*.py)

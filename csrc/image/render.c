@@ -87,6 +87,11 @@ rf_status rf_render_begin(rf_decoder *decoder, const rf_plan *plan, rf_bytes enc
     return RF_OK;
 }
 
+rf_stored_image rf_render_describe(const rf_decoder *decoder) {
+    const rf_image_source *source = &decoder->source;
+    return (rf_stored_image){source->format, source->size, source->channels};
+}
+
 static int32_t rows_at_once(const rf_op *op) {
     return op->kind->rows_at_once ? op->kind->rows_at_once(op) : op->input_window.y.length;
 }

@@ -27,6 +27,15 @@ size_t rf_plan_pixel_bytes(const rf_plan *plan);
 rf_status rf_render_begin(rf_decoder *decoder, const rf_plan *plan, rf_bytes encoded, uint64_t key,
                           rf_arena *scratch, rf_size *output_size, rf_error *error);
 
+typedef struct {
+    const char *format;
+    rf_size size;
+    int32_t channels;
+} rf_stored_image;
+
+/* What the header of that image says. */
+rf_stored_image rf_render_describe(const rf_decoder *decoder);
+
 /* Decodes and transforms that image. Writes exactly width * height * rf_plan_pixel_bytes() bytes
  * of `output`, which hold nothing of use after a failure. */
 rf_status rf_render_finish(rf_decoder *decoder, void *output, rf_error *error);

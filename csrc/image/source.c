@@ -8,11 +8,12 @@
 
 static const struct {
     rf_bytes pattern;
+    const char *name;
     const rf_codec *codec;
 } SUPPORTED[] = {
-    {PATTERN("\xFF\xD8"), &rf_jpeg_codec},
-    {PATTERN("\x89PNG"), &rf_png_codec},
-    {PATTERN("RIFF????WEBP"), &rf_webp_codec},
+    {PATTERN("\xFF\xD8"), "JPEG", &rf_jpeg_codec},
+    {PATTERN("\x89PNG"), "PNG", &rf_png_codec},
+    {PATTERN("RIFF????WEBP"), "WebP", &rf_webp_codec},
 };
 
 static const struct {
@@ -74,6 +75,7 @@ static rf_status refuse(rf_bytes data, rf_error *error) {
 rf_status rf_image_source_open(rf_image_source *source, rf_error *error) {
     for (size_t i = 0; i < sizeof SUPPORTED / sizeof *SUPPORTED; i++) {
         if (starts_with(source->encoded, SUPPORTED[i].pattern)) {
+            source->format = SUPPORTED[i].name;
             source->codec = SUPPORTED[i].codec;
             return source->codec->open(source, error);
         }

@@ -16,8 +16,10 @@ typedef struct rf_image_source {
     /* Set by rf_image_source_open. */
     const struct rf_codec *codec;
     void *state; /* The codec's own. */
+    const char *format;
     rf_size size;
-    rf_bytes exif; /* Empty when there is none. */
+    int32_t channels; /* 1 for grey, 3 for colour, or 4 if it has transparency. */
+    rf_bytes exif;    /* Empty when there is none. */
 } rf_image_source;
 
 /* A caller may stop after any call, so a codec keeps nothing that needs freeing. */

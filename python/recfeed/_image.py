@@ -1,9 +1,32 @@
 """Decoding one image."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
+from recfeed._native import measure_image
 from recfeed._plan import MAX_PIXELS, MAX_SCANS, compile_plan
+
+_AS_STORED = compile_plan(
+    None,
+    mode="rgb",
+    layout="NHWC",
+    exif_orientation=False,
+    max_pixels=MAX_PIXELS,
+    max_scans=MAX_SCANS,
+)
+
+
+class StoredImage(NamedTuple):
+    format: str
+    width: int
+    height: int
+    channels: int  # 1 for grey, 3 for colour, or 4 with transparency
+
+
+def describe_image(data: bytes) -> StoredImage:
+    return StoredImage(*measure_image(_AS_STORED, data)[1])
 
 
 def decode_image(

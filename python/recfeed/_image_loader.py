@@ -186,7 +186,7 @@ class ImageLoader(Loader[ImageBatch]):
     def _first_size(self, plan: Plan) -> tuple[int, int]:
         for encoded in _image_content.encoded_images(self._feed, self._content):
             with suppress(Error):
-                return measure_image(plan, encoded)
+                return measure_image(plan, encoded)[0]
         return 1, 1
 
 

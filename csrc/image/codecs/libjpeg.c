@@ -141,6 +141,7 @@ rf_status rf_libjpeg_open(rf_image_source *source, rf_error *error) {
         return error->status;
     forget_last_image(&jpeg->info);
     jpeg_read_header(&jpeg->info, TRUE);
+    source->channels = jpeg->info.num_components == 1 ? 1 : 3;
     source->size = (rf_size){(int32_t)jpeg->info.image_width, (int32_t)jpeg->info.image_height};
     return RF_OK;
 }

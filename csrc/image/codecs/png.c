@@ -67,7 +67,7 @@ static rf_status survey_chunks(rf_image_source *source, rf_error *error) {
     return rf_fail_cut_short(source, "PNG", error);
 }
 
-static rf_status read_header(png_reader *reader, rf_size *size) {
+static rf_status read_header(png_reader *reader, rf_image_source *source) {
     if (setjmp(reader->failed))
         return reader->error->status;
     reader->png = png_create_read_struct_2(PNG_LIBPNG_VER_STRING, reader, on_error, on_warning,
@@ -80,8 +80,12 @@ static rf_status read_header(png_reader *reader, rf_size *size) {
     /* Skips every chunk that holds no pixels: text and profiles can inflate to any size. */
     png_set_keep_unknown_chunks(reader->png, PNG_HANDLE_CHUNK_NEVER, NULL, -1);
     png_read_info(reader->png, reader->info);
-    size->width = (int32_t)png_get_image_width(reader->png, reader->info);
-    size->height = (int32_t)png_get_image_height(reader->png, reader->info);
+    int type = png_get_color_type(reader->png, reader->info);
+    bool colour = type & PNG_COLOR_MASK_COLOR;
+    bool keyed = colour && png_get_valid(reader->png, reader->info, PNG_INFO_tRNS);
+    source->channels = keyed || type & PNG_COLOR_MASK_ALPHA ? 4 : colour ? 3 : 1;
+    source->size.width = (int32_t)png_get_image_width(reader->png, reader->info);
+    source->size.height = (int32_t)png_get_image_height(reader->png, reader->info);
     return RF_OK;
 }
 
@@ -91,7 +95,7 @@ static rf_status open_png(rf_image_source *source, rf_error *error) {
     if (!reader)
         return rf_arena_failure(source->scratch, error);
     *reader = (png_reader){.source = source, .error = error};
-    return read_header(reader, &source->size);
+    return read_header(reader, source);
 }
 
 static void skip_rows(png_structp png, int32_t count) {

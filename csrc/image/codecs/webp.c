@@ -40,6 +40,7 @@ static rf_status open_webp(rf_image_source *source, rf_error *error) {
         return rf_fail(error, RF_BAD_IMAGE,
                        "animated WebP is not supported; save one frame as a still image");
     source->state = features;
+    source->channels = features->has_alpha ? 4 : 3;
     source->size = (rf_size){features->width, features->height};
     source->exif = find_exif(file);
     return RF_OK;

@@ -1,0 +1,108 @@
+"""The base of Gluon's datasets, and the one over a RecordIO file."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any
+
+from recfeed import _dataset
+from recfeed.compat.mxnet.base import as_mxnet_error
+from recfeed.compat.mxnet.recordio import MXIndexedRecordIO
+
+__all__ = ["Dataset", "RecordFileDataset", "SimpleDataset"]
+
+
+class Dataset:
+    """Subclasses define `__getitem__` and `__len__`."""
+
+    def __getitem__(self, idx: int) -> Any:
+        raise NotImplementedError
+
+    def __len__(self) -> int:
+        raise NotImplementedError
+
+    def transform(self, fn: Callable[..., Any], lazy: bool = True) -> "Dataset":
+        """`fn` gets the members of an item that is a tuple as separate arguments."""
+        mapped = _Mapped(self, fn)
+        return mapped if lazy else SimpleDataset([mapped[i] for i in range(len(self))])
+
+    def transform_first(self, fn: Callable[[Any], Any], lazy: bool = True) -> "Dataset":
+        return self.transform(partial(_on_first, fn), lazy)
+
+    def filter(self, fn: Callable[[Any], object]) -> "Dataset":
+        return _Chosen(self, [i for i in range(len(self)) if fn(self[i])])
+
+    def shard(self, num_shards: int, index: int) -> "Dataset":
+        """One of `num_shards` consecutive runs. The first ones take what is left over."""
+        if not 0 <= index < num_shards:
+            raise AssertionError(f"there is no shard {index} of {num_shards}")
+        size, longer = divmod(len(self), num_shards)
+        start = size * index + min(index, longer)
+        return _Chosen(self, range(start, start + size + (index < longer)))
+
+    def take(self, count: int | None) -> "Dataset":
+        return _Chosen(self, range(len(self))[:count])
+
+    def sample(self, sampler: Iterable[int]) -> "Dataset":
+        return _Chosen(self, list(sampler))
+
+
+class SimpleDataset(Dataset):
+    """Wraps a list or an array."""
+
+    def __init__(self, data: Any) -> None:
+        self._data = data
+
+    def __getitem__(self, idx: int) -> Any:
+        return self._data[idx]
+
+    def __len__(self) -> int:
+        return len(self._data)
+
+
+class RecordFileDataset(Dataset):
+    """The payloads of a RecordIO file: in the order of its .idx, or without one in file order."""
+
+    def __init__(self, filename: str | os.PathLike[str]) -> None:
+        self.filename = os.fspath(filename)
+        self.idx_file = os.path.splitext(self.filename)[0] + ".idx"
+        self._record: MXIndexedRecordIO | _dataset.Dataset
+        if os.path.exists(self.idx_file):
+            self._record = MXIndexedRecordIO(self.idx_file, self.filename, "r")
+        else:
+            with as_mxnet_error():
+                self._record = _dataset.Dataset(self.filename)
+                len(self._record)  # Once here, and not in each worker.
+
+    def __getitem__(self, idx: int) -> Any:
+        if isinstance(self._record, MXIndexedRecordIO):
+            return self._record.read_idx(self._record.keys[idx])
+        with as_mxnet_error():
+            return self._record[idx]
+
+    def __len__(self) -> int:
+        record = self._record
+        return len(record.keys if isinstance(record, MXIndexedRecordIO) else record)
+
+
+class _Mapped(SimpleDataset):
+    def __init__(self, data: Dataset, fn: Callable[..., Any]) -> None:
+        super().__init__(data)
+        self._fn = fn
+
+    def __getitem__(self, idx: int) -> Any:
+        item = self._data[idx]
+        return self._fn(*item) if isinstance(item, tuple) else self._fn(item)
+
+
+class _Chosen(SimpleDataset):
+    def __init__(self, whole: Dataset, positions: Sequence[int]) -> None:
+        super().__init__(positions)
+        self._whole = whole
+
+    def __getitem__(self, idx: int) -> Any:
+        return self._whole[self._data[idx]]
+
+
+def _on_first(fn: Callable[[Any], Any], first: Any, *rest: Any) -> Any:
+    return (fn(first), *rest) if rest else fn(first)
