@@ -64,17 +64,25 @@ class PayloadCheck:
         self._count = 0
         self._samples: dict[int, bytes] = {}
 
-    def inspect(self, delivery: Payloads) -> None:
-        _compare_all(self._job, delivery)
+    def inspect(self, delivery: Iterable[Any]) -> None:
+        _compare_all(self._job, map(self._content, delivery))
 
-    def consume(self, delivery: Payloads) -> None:
+    def consume(self, delivery: Iterable[Any]) -> None:
         positions = count()
         sampled = islice(zip(delivery, positions, strict=False), 0, None, SAMPLE_EVERY)
-        self._samples = {position: bytes(payload) for payload, position in sampled}
+        self._samples = {position: self._content(record) for record, position in sampled}
         self._count = next(positions)
 
     def verify(self) -> None:
         _compare_samples(self._job, self._count, self._samples.items())
+
+    def _content(self, record: Any) -> bytes:
+        return bytes(record)
+
+
+class RowCheck(PayloadCheck):
+    def _content(self, record: Any) -> bytes:
+        return b"".join(record[name] for name in FEATURES)
 
 
 class ExampleCheck:
@@ -109,6 +117,7 @@ CHECKS: dict[str, type[Check]] = {
     "eval": ImageCheck,
     "raw": PayloadCheck,
     "parsed": ExampleCheck,
+    "rows": RowCheck,
 }
 
 

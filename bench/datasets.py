@@ -45,7 +45,7 @@ class Datasets:
         job = Job(task, str(path), self.images if name in PHOTO_DATASETS else self.examples)
         if task == "raw":
             checks.save_answers(job, self._payloads(name, suffix))
-        elif task == "parsed":
+        elif task in ("parsed", "rows"):
             checks.save_answers(job, checks.row_bytes(self._clicks))
         return job
 

@@ -4,6 +4,7 @@ train:  shuffle, RandomResizedCrop(224) and a random flip, to uint8 in either la
 eval:   Resize(256), CenterCrop(224) and Normalize, to float32 NCHW.
 raw:    hand each record's payload to Python, in file order.
 parsed: all the features of each Example, in file order, as batches of NumPy arrays.
+rows:   the same, as one dict for each Example.
 
 A workload is a task on a dataset, and is named for the pair: "train/orig".
 """
@@ -25,6 +26,7 @@ WORKLOADS = (
     "raw/tab-gzip",
     "parsed/tab",
     "parsed/tab-gzip",
+    "rows/tab",
 )
 
 BATCH_SIZE = 64
@@ -60,6 +62,7 @@ Batches = Generator[tuple["NDArray[Any]", "NDArray[Any]"], None, None]
 Payloads = Iterable[bytes | memoryview]
 Columns = Mapping[str, "NDArray[Any]"]
 Examples = Iterator[Columns]
+Rows = Iterator[Mapping[str, Any]]
 Reader = Callable[[Job], Iterable[Any]]
 
 

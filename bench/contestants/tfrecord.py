@@ -5,7 +5,7 @@ from itertools import islice
 import numpy as np
 from tfrecord.reader import example_loader, tfrecord_iterator
 
-from bench.workloads import EXAMPLE_BATCH_SIZE, FEATURES, Examples, Job, Payloads
+from bench.workloads import EXAMPLE_BATCH_SIZE, FEATURES, Examples, Job, Payloads, Rows
 
 KINDS = {"int64": "int", "float32": "float", "bytes": "byte"}
 
@@ -15,10 +15,15 @@ def payloads(job: Job) -> Payloads:
     return records
 
 
-def examples(job: Job) -> Examples:
+def rows(job: Job) -> Rows:
     description = {name: KINDS[dtype] for name, (dtype, _) in FEATURES.items()}
-    rows = example_loader(job.path, None, description, compression_type=_compression(job))
-    while batch := list(islice(rows, EXAMPLE_BATCH_SIZE)):
+    loader: Rows = example_loader(job.path, None, description, compression_type=_compression(job))
+    return loader
+
+
+def examples(job: Job) -> Examples:
+    loader = rows(job)
+    while batch := list(islice(loader, EXAMPLE_BATCH_SIZE)):
         yield {
             name: np.array(
                 [row[name] for row in batch], object if dtype == "bytes" else dtype
