@@ -13,13 +13,14 @@ from bench.trial import Result
 SPEEDUP_TARGETS = {
     ("train/orig", ON_RECORDIO, "pure_python"): 1.8,
     ("train/small", ON_RECORDIO, "pure_python"): 1.8,
-    ("train/orig", ON_RECORDIO, "mxnet.io"): 2,
-    ("train/small", ON_RECORDIO, "mxnet.io"): 2,
+    ("train/orig", "compat.mxnet", "mxnet.io"): 2,
+    ("train/small", "compat.mxnet", "mxnet.io"): 2,
     ("raw/orig", ON_RECORDIO, "mxnet.recordio"): 1.1,
     ("raw/orig", ON_TFRECORD, "mxnet.recordio"): 1.1,
     ("raw/tab", ON_TFRECORD, "tf.data"): 5,
     ("parsed/tab", ON_TFRECORD, "tf.data"): 4,
     ("parsed/tab-gzip", ON_TFRECORD, "tf.data"): 2,
+    ("rows/tab", "compat.tfrecord", "tfrecord"): 8,
 }
 TWO_THREADS_TARGET = 1.8
 BESIDE_SPINNER_TARGET = 0.8

@@ -13,7 +13,13 @@ from bench.workloads import IMAGE_TASKS
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 
-ENTRY_POINTS = {"train": "batches", "eval": "batches", "raw": "payloads", "parsed": "examples"}
+ENTRY_POINTS = {
+    "train": "batches",
+    "eval": "batches",
+    "raw": "payloads",
+    "parsed": "examples",
+    "rows": "rows",
+}
 
 
 class Contestant(NamedTuple):
@@ -33,11 +39,14 @@ CONTESTANTS = {
     "pure_python": Contestant("pure_python", ".rec", IMAGE_TASKS),
     "mxnet.recordio": Contestant("mxnet_recordio", ".rec", ("raw",), "mxnet"),
     "mxnet.io": Contestant("mxnet_iter", ".rec", IMAGE_TASKS, "mxnet"),
-    "tfrecord": Contestant("tfrecord", ".tfrecord", ("raw", "parsed"), "torch"),
+    "tfrecord": Contestant("tfrecord", ".tfrecord", ("raw", "parsed", "rows"), "torch"),
     "tf.data": Contestant("tf_data", ".tfrecord", ("raw", "parsed"), "tensorflow"),
     "recfeed.rec": Contestant("recfeed", ".rec", (*IMAGE_TASKS, "raw")),
     "recfeed.tfrecord": Contestant("recfeed", ".tfrecord", ("raw", "parsed")),
+    "compat.mxnet": Contestant("compat_mxnet", ".rec", ("train",)),
+    "compat.tfrecord": Contestant("compat_tfrecord", ".tfrecord", ("rows",)),
 }
 
 # recfeed enters once for each format, since only TFRecord has checksums to pay for.
-SUBJECTS = ON_RECORDIO, ON_TFRECORD = "recfeed.rec", "recfeed.tfrecord"
+ON_RECORDIO, ON_TFRECORD = "recfeed.rec", "recfeed.tfrecord"
+SUBJECTS = (ON_RECORDIO, ON_TFRECORD, "compat.mxnet", "compat.tfrecord")
