@@ -109,3 +109,62 @@ def describe_example(bytes payload not None, uint32_t max_nesting):
         features[key_of(&entry)] = kind, tally.count, tally.string_bytes
     require_example(&example)
     return features
+
+
+cdef enum:
+    MOST_PICKED = 64
+
+
+@cython.final
+cdef class Picker:
+    """Parses just the `wanted` features, which map to "bytes", "float32" or "int64".
+
+    Gives arrays, and plain `bytes` for one string. Any payload that does not simply have them is
+    left to `otherwise`.
+    """
+
+    cdef core.rf_bytes keys[MOST_PICKED]
+    cdef rec.rf_kind kinds[MOST_PICKED]
+    cdef list names, encoded_names
+    cdef uint32_t max_nesting
+    cdef object otherwise
+
+    def __cinit__(self, dict wanted not None, otherwise, uint32_t max_nesting):
+        kinds = {"bytes": rec.RF_BYTES_LIST, "float32": rec.RF_FLOAT_LIST}
+        self.names = list(wanted) if len(wanted) <= MOST_PICKED else []
+        self.encoded_names = [name.encode("utf-8", "surrogateescape") for name in self.names]
+        for i, name in enumerate(self.names):
+            self.keys[i] = borrow(self.encoded_names[i])
+            self.kinds[i] = kinds.get(wanted[name], rec.RF_INT64_LIST)
+        self.max_nesting = max_nesting
+        self.otherwise = otherwise
+
+    def parse(self, bytes payload not None):
+        cdef rec.rf_example example = rec.rf_example_begin(borrow(payload), rec.RF_FEATURES,
+                                                           self.max_nesting)
+        cdef rec.rf_values found[MOST_PICKED]
+        cdef rec.rf_entry entry
+        cdef core.rf_bytes string, another
+        cdef core.rf_error error
+        cdef size_t i, count = len(self.names)
+        for i in range(count):
+            found[i].kind = rec.RF_NO_KIND
+        while rec.rf_example_next(&example, &entry):
+            for i in range(count):
+                if entry.key.size == self.keys[i].size and not memcmp(
+                        entry.key.data, self.keys[i].data, entry.key.size):
+                    found[i] = rec.rf_entry_values(&example, &entry)
+        item = {}
+        for i in range(count):
+            if found[i].kind != self.kinds[i]:
+                return self.otherwise(payload)
+            if found[i].kind != rec.RF_BYTES_LIST:
+                item[self.names[i]] = numbers_of(&example, &found[i])
+            elif (rec.rf_values_next(&example, &found[i], &string)
+                  and not rec.rf_values_next(&example, &found[i], &another)):
+                item[self.names[i]] = copy_of(string)
+            else:
+                return self.otherwise(payload)
+        if count and rec.rf_example_verdict(&example, &error) == core.RF_OK:
+            return item
+        return self.otherwise(payload)

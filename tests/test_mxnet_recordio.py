@@ -89,6 +89,13 @@ def test_an_image_keeps_its_channels(channels):
     assert recordio.unpack_img(payload[:-20])[1] is None
 
 
+def test_one_element_is_an_ndarray_too():
+    values = mx.nd.array([[1, 2], [3, 4]], ctx=mx.cpu())
+    assert (values[1][0].asscalar(), values[0, 1].asnumpy().tolist()) == (3, [2])
+    assert [int(value.asscalar()) for value in values[0]] == [1, 2]
+    assert str(values) == str(values.asnumpy())
+
+
 def test_decoding():
     picture = scene(9, 12)
     assert (mx.image.imdecode(encode(picture)).asnumpy() == picture).all()

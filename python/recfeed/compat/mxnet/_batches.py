@@ -1,6 +1,7 @@
 """An ImageRecordIter's epochs, each read by an ImageLoader of its own over one dataset."""
 
 import math
+import os
 from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple
@@ -8,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from recfeed import _machine, _memory
+from recfeed import _machine, _memory, _side_index
 from recfeed._dataset import Dataset
 from recfeed._errors import Error, SchemaError
-from recfeed._faults import FaultLog
+from recfeed._faults import FaultLog, logger
 from recfeed._image_batch import ImageBatch
 from recfeed._image_loader import ImageLoader
 from recfeed._loader import Product
@@ -60,6 +61,7 @@ class Batches:
         part = self._part(members, options)
         self._laps = _epochs.Laps(part, self.batch_size, seed if options.flag("shuffle") else None)
         self._faults: FaultLog = whole._settings.faults
+        self._faults.policy = options["on_error"]
         self._epoch = 0
         self._begin_epoch()
 
@@ -97,13 +99,21 @@ class Batches:
     def _check_label_width(self, loader: _Loader) -> None:
         stored = loader._labelling.width
         if not self._listed and stored != self.label_width:
-            reason = f"the records have {stored} labels, but label_width is {self.label_width}"
+            reason = f"the records give {stored} labels, but label_width is {self.label_width}"
             raise SchemaError(reason, self._dataset.paths[0])
 
     def _part(self, members: _epochs.Positions, options: Options) -> _epochs.Positions:
         parts = options.integer("num_parts", 1)
         part = options.integer("part_index", 0, parts - 1)
-        if options.path("path_imgidx"):
+        if index := options.path("path_imgidx"):
+            listed = len(_side_index.read_starts(index, "recordio")) if os.path.exists(index) else 0
+            if listed != len(self._dataset):
+                logger.warning(
+                    "%s lists %d records, but all %d are used: an index never selects a subset",
+                    index,
+                    listed,
+                    len(self._dataset),
+                )
             members = _epochs.part_by_count(members, part, parts)
         elif parts > 1:
             members = _epochs.part_by_bytes(members, part, parts, self._dataset)

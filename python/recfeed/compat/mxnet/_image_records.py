@@ -67,6 +67,8 @@ def pack_img(
 ) -> bytes:
     """`img` is BGR. For ".png", `quality` is the level of compression."""
     pixels = np.atleast_3d(img)
+    if pixels.dtype == np.uint16 and img_fmt.lower() == ".png":
+        raise MXNetError("16-bit PNG cannot be written; encode it yourself, and use pack")
     if pixels.dtype != np.uint8:
         pixels = pixels.round().clip(0, 255).astype(np.uint8)
     if np.ndim(img) not in (2, 3) or not pixels.size or pixels.shape[2] not in _SWAP_RED_AND_BLUE:

@@ -84,7 +84,7 @@ class Options:
         self._values = {**DEFAULTS, **given}
         known = [*DEFAULTS, *NEUTRAL, *IRRELEVANT]
         for name, value in given.items():
-            if name in NEUTRAL and self.literal(name) != NEUTRAL[name]:
+            if name in NEUTRAL and self.literal(name) not in (NEUTRAL[name], None):
                 raise ValueError(f"{name}={value!r} is not supported, only {NEUTRAL[name]!r}")
             if name not in known:
                 close = difflib.get_close_matches(name, known, n=1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from recfeed._errors import Error
 
@@ -10,6 +11,9 @@ __all__ = ["MXNetError"]
 
 class MXNetError(Error, RuntimeError):
     """Any fault in the data or in reading it. `__cause__` is recfeed's own exception."""
+
+    def __init__(self, reason: str = "", *place: Any, **named_place: Any) -> None:
+        super().__init__(reason, *place, **named_place)
 
 
 @contextmanager

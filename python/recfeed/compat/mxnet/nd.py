@@ -13,9 +13,20 @@ __all__ = ["NDArray", "array", "zeros"]
 class NDArray(np.ndarray[Any, np.dtype[Any]]):
     """A NumPy array that also answers MXNet's conversions."""
 
+    def __getitem__(self, key: Any) -> Any:
+        """One element is an NDArray too, so that `labels[i].asscalar()` works."""
+        item = super().__getitem__(key)
+        return np.asarray(item).view(NDArray) if isinstance(item, np.generic) else item
+
+    def __repr__(self) -> str:
+        return repr(np.asarray(self))
+
+    def __str__(self) -> str:
+        return str(np.asarray(self))
+
     def asnumpy(self) -> np.ndarray[Any, np.dtype[Any]]:
         """A copy, as in MXNet. `np.asarray` gives a view."""
-        return np.array(self)
+        return np.array(self, ndmin=1)
 
     def asscalar(self) -> Any:
         return self.dtype.type(self.item())

@@ -95,6 +95,15 @@ def _each_step(convert: _Conversion, steps: list[Any]) -> list[Any]:
     return [None if step is None else convert(step) for step in steps]
 
 
+def stored_types(description: Description) -> dict[str, str]:
+    """Each feature's type if all are wanted just as they are stored, and otherwise nothing."""
+    if not isinstance(description, Mapping):
+        return {}
+    plain: dict[_Conversion, str] = {_strings: "bytes", _float32: "float32", _int64: "int64"}
+    types = {key: plain.get(_conversion(key, name), "") for key, name in description.items()}
+    return types if all(types.values()) else {}
+
+
 def selector(description: Description, *, steps: bool = False) -> Callable[[Features], Features]:
     """A function from an Example's features, or with `steps` its feature lists, to the item."""
     if isinstance(description, str):

@@ -10,6 +10,7 @@ import numpy as np
 
 from recfeed import _checks, _shards, _side_index
 from recfeed._errors import CorruptRecordError, Error, FormatError
+from recfeed._faults import logger
 from recfeed._index import Indexer, Starts
 from recfeed._native import Records, Source
 from recfeed._paths import PathLike
@@ -71,6 +72,10 @@ def _stretches(source: Source, index_path: PathLike | None, shard: Shard | None)
         raise IndexError(f"there is no shard {which} among {count}")
     if index_path is not None:
         starts = _listed(index_path)
+        if len(starts) and starts[0]:
+            logger.warning(
+                "%s leaves out the first records, which are read all the same", index_path
+            )
     elif source.compression(0) or count == 1:
         # Counting the records first would inflate the file twice.
         return [_Stretch(share=(which, count))]

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 
 from recfeed._dataset import MAX_NESTING
-from recfeed._native import parse_example, parse_feature_lists
+from recfeed._native import Picker, parse_example, parse_feature_lists
 from recfeed._paths import PathLike
-from recfeed.compat.tfrecord._description import Description, Features, selector
+from recfeed.compat.tfrecord._description import Description, Features, selector, stored_types
 from recfeed.compat.tfrecord._records import Shard, read
 from recfeed.compat.tfrecord.iterator_utils import sample_iterators
 
@@ -54,7 +54,8 @@ def example_loader(
     def parse(payload: bytes) -> Features:
         return select(parse_example(payload, MAX_NESTING))
 
-    yield from read(data_path, index_path, shard, compression_type, parse)
+    picker = Picker(stored_types(description), parse, MAX_NESTING)
+    yield from read(data_path, index_path, shard, compression_type, picker.parse)
 
 
 def sequence_loader(

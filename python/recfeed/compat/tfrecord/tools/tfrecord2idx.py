@@ -17,7 +17,7 @@ _FRAMING_BYTES = 16  # a length and two checksums
 
 def create_index(tfrecord_file: PathLike, index_file: PathLike) -> None:
     """Indexes one file, by its inflated offsets if it is compressed. Damage leaves no index."""
-    path = os.fsdecode(index_file)
+    path = os.path.realpath(os.fsdecode(index_file))
     if os.path.exists(path) and os.path.samefile(tfrecord_file, path):
         raise ValueError(f"the index would replace its own data, {path}")
     index = StagedFile(path)
