@@ -4,6 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#if defined(__aarch64__) && defined(__linux__)
+#include <sys/auxv.h>
+#endif
+
 static unsigned present;
 static atomic_uint allowed;
 
@@ -16,6 +20,12 @@ __attribute__((constructor)) static void detect(void) {
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
         __builtin_cpu_supports("bmi2"))
         present |= RF_CPU_AVX2;
+#elif defined(__aarch64__)
+    present |= RF_CPU_NEON; /* The ABI requires it. */
+#if defined(__linux__)
+    if (getauxval(AT_HWCAP) & HWCAP_CRC32)
+        present |= RF_CPU_CRC32;
+#endif
 #endif
     const char *simd = getenv("RECFEED_SIMD");
     if (simd && strcmp(simd, "0") == 0)

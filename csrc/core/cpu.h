@@ -4,8 +4,9 @@
 #include <stdbool.h>
 
 typedef enum {
-    RF_CPU_CRC32 = 1 << 0, /* SSE4.2 */
+    RF_CPU_CRC32 = 1 << 0, /* SSE4.2, or Armv8's CRC extension. */
     RF_CPU_AVX2 = 1 << 1,  /* With BMI1 and BMI2. */
+    RF_CPU_NEON = 1 << 2,
 } rf_cpu_feature;
 
 /* False for everything when the process started with RECFEED_SIMD=0. */

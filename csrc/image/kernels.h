@@ -69,7 +69,7 @@ typedef struct {
     void (*scale)(const uint8_t *levels, int32_t count, const rf_scale *scale, float *out);
 } rf_kernels;
 
-extern const rf_kernels rf_kernels_plain, rf_kernels_avx2;
+extern const rf_kernels rf_kernels_plain, rf_kernels_avx2, rf_kernels_neon;
 
 /* The fastest that this CPU runs. */
 const rf_kernels *rf_best_kernels(void);

@@ -46,6 +46,9 @@ uint32_t rf_crc32c(uint32_t crc, rf_bytes bytes) {
 #if defined(__x86_64__)
     if (rf_cpu_has(RF_CPU_CRC32))
         return ~rf_crc32c_sse42(~crc, bytes.data, bytes.size);
+#elif defined(__aarch64__)
+    if (rf_cpu_has(RF_CPU_CRC32))
+        return ~rf_crc32c_armv8(~crc, bytes.data, bytes.size);
 #endif
     return ~crc32c_plain(~crc, bytes.data, bytes.size);
 }
