@@ -44,6 +44,53 @@ build/fuzz/%: tests/fuzz/%.c $(filter csrc/%,$(C_FILES)) | system-packages
 	@clang -std=c11 -D_GNU_SOURCE -O2 -g -Icsrc -fsanitize=fuzzer $(SANITIZE) -o $@ $< \
 		$(CORE_SOURCES) $(LIBRARY_FLAGS)
 
+# The C tests need no Python, so they can be cross-compiled. The flags that decide what code is
+# generated are setup.py's.
+C_TESTS := $(basename $(wildcard tests/c/*.c))
+C_TEST_FLAGS := -std=c11 -D_GNU_SOURCE -O3 -ffp-contract=off -pthread -Icsrc \
+	-Wall -Wextra -Wshadow -Werror
+ARM_CC := aarch64-linux-gnu-gcc
+ARM_SYSROOT := build/arm/sysroot
+ARM_LIBRARY_FLAGS := -static -L$(ARM_SYSROOT)/usr/lib/aarch64-linux-gnu -ljpeg -lpng16 -lwebp -lz -lm
+
+.PHONY: test-c test-arm arm-tools
+
+# Usage: $(call run-c-tests,FOLDER,EMULATOR)
+run-c-tests = cd $1 && for test in $(C_TESTS); do $2 $$test || exit; done && \
+	RECFEED_SIMD=0 $2 tests/c/cpu
+
+test-c: $(C_TESTS:%=build/host/%) ## Run the C tests: kernels against their twins, and a pipeline
+	@$(call run-c-tests,build/host)
+
+# The Cortex-A57 of the first Jetsons has nothing newer than Armv8.0 and its CRC extension.
+test-arm: $(C_TESTS:%=build/arm/%) ## Cross-compile for aarch64 and run the C tests under qemu
+	@$(call run-c-tests,build/arm,qemu-aarch64 -cpu cortex-a57)
+
+$(C_TESTS:%=build/host/%): %: %.o $(CORE_SOURCES:%.c=build/host/%.o)
+	@$(CC) -pthread -o $@ $^ $(LIBRARY_FLAGS)
+
+$(C_TESTS:%=build/arm/%): %: %.o $(CORE_SOURCES:%.c=build/arm/%.o)
+	@$(ARM_CC) -pthread -o $@ $^ $(ARM_LIBRARY_FLAGS)
+
+build/host/%.o: %.c $(filter %.h,$(C_FILES)) tests/checks.mk | system-packages
+	@mkdir -p $(@D)
+	@$(CC) $(C_TEST_FLAGS) $(shell pkg-config --cflags libjpeg libpng libwebp zlib) -c $< -o $@
+
+build/arm/%.o: %.c $(filter %.h,$(C_FILES)) tests/checks.mk $(ARM_SYSROOT)/.ready
+	@mkdir -p $(@D)
+	@$(ARM_CC) $(C_TEST_FLAGS) -isystem $(ARM_SYSROOT)/usr/include \
+		-isystem $(ARM_SYSROOT)/usr/include/aarch64-linux-gnu -c $< -o $@
+
+$(ARM_SYSROOT)/.ready: .ci/arm64-sysroot | arm-tools
+	sh $< $(@D) libjpeg62-turbo-dev libpng-dev libwebp-dev zlib1g-dev
+	@touch $@
+
+arm-tools:
+	@{ $(ARM_CC) -E -include stdio.h -x c /dev/null && command -v qemu-aarch64; } >/dev/null 2>&1 || { \
+		sudo=$$([ $$(id -u) = 0 ] || echo sudo); $$sudo apt-get update -qq; \
+		$$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends \
+			gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user; }
+
 # Usage: $(call peer-test,PEER,FILES)
 peer-test = NO_GCE_CHECK=true PYTHONPATH=python build/peers/$1/bin/python -m pytest $2 $(ARGS)
 

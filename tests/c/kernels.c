@@ -1,0 +1,121 @@
+/* Each pixel kernel against its plain twin, with no more room than kernels.h promises it. */
+#include "image/taps.h"
+#include "inputs.h"
+
+enum { ROUNDS = 500, MOST_PIXELS = 150, MOST_ROWS = 12 };
+
+static const rf_kernels *const plain = &rf_kernels_plain, *best;
+
+static uint8_t *new_row(int32_t width) {
+    return guarded(width * RF_PIXEL_BYTES + RF_ROW_SLACK);
+}
+
+static rf_taps new_taps(int32_t from, int32_t to, rf_arena *scratch) {
+    rf_resampling resampling = {between(RF_NEAREST, RF_BILINEAR_ALIASED), from, to};
+    rf_taps taps;
+    rf_error error;
+    REQUIRE(rf_taps_new(&taps, resampling, (rf_span){0, to}, scratch, &error) == RF_OK);
+    size_t padded = rf_round_up(to, RF_TAPS_BATCH);
+    taps.inputs = guarded_copy(taps.inputs, padded * sizeof *taps.inputs);
+    taps.weights = guarded_copy(taps.weights, padded * taps.width * sizeof *taps.weights);
+    return taps;
+}
+
+static void check_blend_rows(int32_t width, rf_arena *scratch) {
+    rf_taps taps = new_taps(between(1, MOST_ROWS), between(1, MOST_ROWS), scratch);
+    const int16_t *weights = taps.weights + between(0, taps.outputs - 1) * taps.width;
+    const uint8_t *rows[MOST_ROWS];
+    for (int32_t i = 0; i < taps.width; i++)
+        rows[i] = new_row(width);
+    uint8_t *expected = new_row(width), *actual = new_row(width);
+    plain->blend_rows(rows, weights, taps.width, width, expected);
+    best->blend_rows(rows, weights, taps.width, width, actual);
+    REQUIRE(memcmp(expected, actual, width * RF_PIXEL_BYTES) == 0);
+}
+
+static void check_blend_columns(int32_t width, rf_arena *scratch) {
+    rf_taps taps = new_taps(width, between(1, MOST_PIXELS), scratch);
+    const uint8_t *rows[] = {new_row(width + taps.width), new_row(width + taps.width)};
+    size_t room = rf_round_up(taps.outputs, RF_TAPS_BATCH) * RF_PIXEL_BYTES;
+    uint8_t *expected[] = {guarded(room), guarded(room)};
+    uint8_t *actual[] = {guarded(room), guarded(room)};
+    plain->blend_columns(rows, &taps, expected);
+    best->blend_columns(rows, &taps, actual);
+    for (int i = 0; i < 2; i++)
+        REQUIRE(memcmp(expected[i], actual[i], taps.outputs * RF_PIXEL_BYTES) == 0);
+}
+
+#define CHECK_IN_PLACE(kernel, ...)                                                                \
+    do {                                                                                           \
+        size_t size = width * RF_PIXEL_BYTES + RF_ROW_SLACK;                                       \
+        uint8_t *expected = guarded(size), *actual = guarded_copy(expected, size);                 \
+        plain->kernel(expected, __VA_ARGS__);                                                      \
+        best->kernel(actual, __VA_ARGS__);                                                         \
+        REQUIRE(memcmp(expected, actual, size) == 0);                                              \
+    } while (0)
+
+static void check_adjustments(int32_t width) {
+    int32_t gray = between(0, 255);
+    float factor = uniform(0, 3), sixths = uniform(0, 6);
+    rf_shift shift = {{between(-255, 255), between(-255, 255), between(-255, 255)}};
+    CHECK_IN_PLACE(reverse, width);
+    CHECK_IN_PLACE(stretch, width, gray, factor);
+    CHECK_IN_PLACE(saturate, width, factor);
+    CHECK_IN_PLACE(rotate_hue, width, sixths);
+    CHECK_IN_PLACE(shift_rgb, width, shift);
+    CHECK_IN_PLACE(shift_hls, width, shift);
+    const uint8_t *row = new_row(width);
+    REQUIRE(plain->sum_luma(row, width) == best->sum_luma(row, width));
+}
+
+static void check_layouts(int32_t width, int32_t count) {
+    rf_channels channels = {.count = count};
+    for (int32_t i = 0; i < count; i++)
+        channels.order[i] = between(0, RF_PIXEL_BYTES - 1);
+    const uint8_t *row = new_row(width);
+    size_t size = width * count;
+    uint8_t *expected = guarded(size), *actual = guarded(size);
+    plain->interleave(row, width, channels, expected);
+    best->interleave(row, width, channels, actual);
+    REQUIRE(memcmp(expected, actual, size) == 0);
+
+    size_t stride = width + between(0, 9);
+    size = (count - 1) * stride + width;
+    expected = guarded(size);
+    actual = guarded_copy(expected, size);
+    plain->separate(row, width, channels, expected, stride);
+    best->separate(row, width, channels, actual, stride);
+    REQUIRE(memcmp(expected, actual, size) == 0);
+}
+
+static void check_scale(int32_t count) {
+    rf_scale scale;
+    for (int i = 0; i < RF_SCALE_PERIOD; i++) {
+        scale.gain[i] = uniform(0, 0.01);
+        scale.bias[i] = uniform(-3, 3);
+    }
+    const uint8_t *levels = guarded(count);
+    size_t size = count * sizeof(float);
+    float *expected = guarded(size), *actual = guarded(size);
+    plain->scale(levels, count, &scale, expected);
+    best->scale(levels, count, &scale, actual);
+    REQUIRE(memcmp(expected, actual, size) == 0);
+}
+
+int main(void) {
+    best = rf_best_kernels();
+    for (int round = 0; round < ROUNDS; round++) {
+        int32_t width = between(1, MOST_PIXELS);
+        rf_arena scratch = {0};
+        check_blend_rows(width, &scratch);
+        check_blend_columns(width, &scratch);
+        check_adjustments(width);
+        check_layouts(width, 1);
+        check_layouts(width, 3);
+        check_layouts(width, 4);
+        check_scale(width);
+        rf_arena_release(&scratch);
+        free_guarded();
+    }
+    printf("kernels: ok (%s)\n", best == plain ? "plain only" : "vector");
+}

@@ -1,0 +1,126 @@
+/* From a file of framed JPEGs to batches, which must be the same with SIMD on and off. */
+#include "pipeline/pipeline.h"
+#include "core/cpu.h"
+#include "image/plan.h"
+#include "inputs.h"
+#include "records/encode.h"
+
+#include <jpeglib.h>
+
+enum { RECORDS = 12, BATCH_SIZE = 4, MOST_SIDE = 160, MOST_BYTES = 1 << 20 };
+
+/* Noise, so that most records are long enough for the CRC's three lanes. */
+static void write_record(FILE *file) {
+    struct jpeg_error_mgr errors;
+    struct jpeg_compress_struct jpeg = {.err = jpeg_std_error(&errors)};
+    uint8_t *encoded = NULL;
+    unsigned long size = 0;
+    jpeg_create_compress(&jpeg);
+    jpeg_mem_dest(&jpeg, &encoded, &size);
+    jpeg.image_width = between(40, MOST_SIDE);
+    jpeg.image_height = between(40, MOST_SIDE);
+    jpeg.input_components = 3;
+    jpeg.in_color_space = JCS_RGB;
+    jpeg_set_defaults(&jpeg);
+    jpeg_start_compress(&jpeg, TRUE);
+    while (jpeg.next_scanline < jpeg.image_height) {
+        JSAMPROW row = guarded(3 * MOST_SIDE);
+        jpeg_write_scanlines(&jpeg, &row, 1);
+        free_guarded();
+    }
+    jpeg_finish_compress(&jpeg);
+    jpeg_destroy_compress(&jpeg);
+
+    static uint8_t frame[MOST_BYTES];
+    REQUIRE(fwrite(frame, rf_encode_tfrecord((rf_bytes){encoded, size}, frame), 1, file) == 1);
+    free(encoded);
+}
+
+/* The images of one shuffled epoch. The caller frees them. */
+static uint8_t *load(const rf_source *source, const rf_recipe *recipe) {
+    rf_pipeline_options options = {.task = {.source = source, .recipe = recipe, .epoch_key = 1},
+                                   .batch_size = BATCH_SIZE,
+                                   .depth = 2,
+                                   .threads = 2,
+                                   .claim_size = 1,
+                                   .budget = 64 << 20};
+    rf_leg leg = {.population = RECORDS, .shuffle = true, .stride = 1, .rows = RECORDS};
+    rf_pipeline *pipeline;
+    rf_batch *batch;
+    rf_error error;
+    REQUIRE(rf_pipeline_new(&options, &pipeline, &error) == RF_OK);
+    REQUIRE(rf_pipeline_push(pipeline, &leg));
+    rf_pipeline_end(pipeline);
+
+    size_t row_bytes = rf_recipe_row_bytes(recipe, RF_IMAGES);
+    uint8_t *images = malloc(RECORDS * row_bytes);
+    REQUIRE(images);
+    unsigned seen = 0;
+    for (int row = 0; row < RECORDS; row += BATCH_SIZE) {
+        REQUIRE(rf_pipeline_wait(pipeline, 60000, &batch, &error) == RF_OK);
+        REQUIRE(batch->fatal.status == RF_OK && !batch->faults && !batch->odd_images);
+        memcpy(images + row * row_bytes, batch->outputs[RF_IMAGES], BATCH_SIZE * row_bytes);
+        for (int i = 0; i < BATCH_SIZE; i++)
+            seen |= 1u << ((int64_t *)batch->outputs[RF_POSITIONS])[i];
+        rf_pipeline_advance(pipeline);
+    }
+    REQUIRE(rf_pipeline_wait(pipeline, 60000, &batch, &error) == RF_END);
+    REQUIRE(seen == (1u << RECORDS) - 1);
+    rf_pipeline_stop(pipeline);
+    rf_pipeline_free(pipeline);
+    return images;
+}
+
+static void check_twins(const rf_source *source, rf_filter filter, bool planar, bool floats) {
+    rf_size size = {61, 47};
+    rf_step steps[] = {
+        {.kind = RF_STEP_RANDOM_RESIZED_CROP,
+         .size = size,
+         .filter = filter,
+         .scale = {0.08, 1},
+         .ratio = {0.75, 1.33}},
+        {.kind = RF_STEP_RANDOM_FLIP_X, .probability = 0.5},
+    };
+    rf_plan plan = {
+        .max_pixels = MOST_SIDE * MOST_SIDE,
+        .max_scans = 1,
+        .steps = steps,
+        .step_count = sizeof steps / sizeof *steps,
+        .format = {{3, {0, 1, 2}}, planar, floats, {0.485, 0.456, 0.406}, {0.229, 0.224, 0.225}},
+    };
+    rf_recipe recipe = {.content = RF_IMAGE_FILE, .plan = &plan, .image_size = size};
+    rf_cpu_allow(0);
+    uint8_t *expected = load(source, &recipe);
+    rf_cpu_allow(~0u);
+    uint8_t *actual = load(source, &recipe);
+    size_t row_bytes = rf_image_bytes(&plan, size);
+    REQUIRE(memcmp(expected, actual, RECORDS * row_bytes) == 0);
+    REQUIRE(memcmp(actual, actual + row_bytes, row_bytes) != 0); /* Blanks would agree too. */
+    free(expected);
+    free(actual);
+}
+
+int main(void) {
+    char path[] = "records-XXXXXX";
+    FILE *file = fdopen(mkstemp(path), "wb");
+    REQUIRE(file);
+    uint64_t starts[RECORDS + 1] = {0};
+    for (int i = 0; i < RECORDS; i++) {
+        write_record(file);
+        starts[i + 1] = ftell(file);
+    }
+    REQUIRE(fclose(file) == 0);
+
+    rf_shard shard = {.max_record_bytes = MOST_BYTES, .starts = starts, .count = RECORDS};
+    rf_head head;
+    rf_error error;
+    REQUIRE(rf_shard_open(&shard, path, &head, &error) == RF_OK);
+    rf_source source = {.shards = &shard, .shard_count = 1};
+    for (int planar = 0; planar < 2; planar++) {
+        check_twins(&source, RF_BILINEAR, planar, true);
+        check_twins(&source, RF_BICUBIC, planar, false);
+    }
+    rf_file_close(&shard.file);
+    unlink(path);
+    puts("pipeline: ok");
+}
