@@ -2,11 +2,12 @@
 
 import argparse
 import sys
+from itertools import islice
 from pathlib import Path
 
-from bench import contest, datasets, report
+from bench import chart, contest, datasets, report
 from bench.contestants import CONTESTANTS, ON_RECORDIO, REPOSITORY
-from bench.workloads import IMAGE_TASKS, PHOTO_DATASETS, WORKLOADS, Job, split
+from bench.workloads import IMAGE_TASKS, PHOTO_DATASETS, PICTURE_TASKS, WORKLOADS, Job, split
 
 DATA_FOLDER = REPOSITORY / "build" / "bench"
 
@@ -27,6 +28,7 @@ def parse_arguments() -> argparse.Namespace:
     option("--examples", type=positive, default=200_000, help="in tab; default: %(default)s")
     option("--rounds", type=positive, default=3, help="the best counts; default: %(default)s")
     option("--no-threads", action="store_true", help="leave out the trials that use two CPUs")
+    option("--chart", type=Path, metavar="FILE", help="draw the image workloads as an SVG file")
     return parser.parse_args()
 
 
@@ -52,10 +54,12 @@ def main() -> None:
     options = parse_arguments()
     if sys.platform != "linux":
         raise SystemExit("The benchmark needs Linux, to pin processes and read their peak memory.")
-    photos = datasets.find_pictures(options.photos.rglob("*"))[: options.records]
+    # Several peers decode nothing but JPEG.
+    jpegs = filter(datasets.is_jpeg, datasets.find_pictures(options.photos.rglob("*")))
+    photos = list(islice(jpegs, options.records))
     if not photos and any(split(workload)[1] in PHOTO_DATASETS for workload in options.workloads):
         raise SystemExit(
-            f"Found no photographs in {options.photos}. "
+            f"Found no JPEG photographs in {options.photos}. "
             "Name a folder of them: make bench PHOTOS=folder"
         )
 
@@ -63,10 +67,16 @@ def main() -> None:
     contestants = installed(options.contestants)
     data = datasets.Datasets(DATA_FOLDER, photos, options.records, options.examples)
     jobs = {workload: prepare_jobs(workload, contestants, data) for workload in options.workloads}
+    charted = {}
     for workload, entries in jobs.items():
         if entries:
             results = contest.compare_readers(workload, entries, options.rounds)
             report.print_readers(workload, results)
+            if split(workload)[0] in PICTURE_TASKS:
+                charted[workload] = results
+    if options.chart:
+        chart.write(options.chart, charted)
+        print(f"\nSaved the chart as {options.chart}")
 
     on_images = [workload for workload in jobs if split(workload)[0] in IMAGE_TASKS]
     if options.no_threads or ON_RECORDIO not in contestants or not on_images:

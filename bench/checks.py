@@ -58,6 +58,11 @@ class ImageCheck:
             raise ValueError(f"the pass did not deliver each of {self._job.records} records once")
 
 
+class WholeImageCheck(ImageCheck):
+    def inspect(self, delivery: Batches) -> None:
+        self.consume(delivery)  # Each image has a shape of its own.
+
+
 class PayloadCheck:
     def __init__(self, job: Job) -> None:
         self._job = job
@@ -115,6 +120,7 @@ class ExampleCheck:
 CHECKS: dict[str, type[Check]] = {
     "train": ImageCheck,
     "eval": ImageCheck,
+    "decode": WholeImageCheck,
     "raw": PayloadCheck,
     "parsed": ExampleCheck,
     "rows": RowCheck,

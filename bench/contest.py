@@ -64,4 +64,5 @@ def _best(results: list[Result]) -> Result:
         per_cpu_second=max(result.per_cpu_second for result in results),
         per_second=max(result.per_second for result in results),
         peak_bytes=max(result.peak_bytes for result in results),
+        distance=results[0].distance,
     )

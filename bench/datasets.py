@@ -17,7 +17,16 @@ from PIL import Image
 
 import recfeed
 from bench import checks, clicks
-from bench.workloads import PHOTO_DATASETS, RESIZE_SIDE, Columns, Job, split
+from bench.workloads import (
+    IMAGE_KEY,
+    LABEL_KEY,
+    PHOTO_DATASETS,
+    PICTURE_TASKS,
+    RESIZE_SIDE,
+    Columns,
+    Job,
+    split,
+)
 
 PICTURE_SUFFIXES = {".jpeg", ".jpg", ".png", ".webp"}
 
@@ -38,16 +47,22 @@ class Datasets:
         name, _, gzip = dataset.partition("-")
         if gzip and suffix == ".rec":
             return None
-        path = self.folder / f"{name}{suffix}{'.gz' if gzip else ''}"
-        if path not in self._written:
-            write(path, self._payloads(name, suffix))
-            self._written.add(path)
+        path = self._file(name, suffix, gzipped=bool(gzip))
         job = Job(task, str(path), self.images if name in PHOTO_DATASETS else self.examples)
         if task == "raw":
             checks.save_answers(job, self._payloads(name, suffix))
         elif task in ("parsed", "rows"):
             checks.save_answers(job, checks.row_bytes(self._clicks))
+        elif task in PICTURE_TASKS:
+            self._file(name, ".rec")  # where `pictures` finds the originals
         return job
+
+    def _file(self, name: str, suffix: str, gzipped: bool = False) -> Path:
+        path = self.folder / f"{name}{suffix}{'.gz' if gzipped else ''}"
+        if path not in self._written:
+            write(path, self._payloads(name, suffix))
+            self._written.add(path)
+        return path
 
     def _payloads(self, name: str, suffix: str) -> Iterable[bytes]:
         if name not in PHOTO_DATASETS:
@@ -74,13 +89,18 @@ def find_pictures(paths: Iterable[Path]) -> list[Path]:
     )
 
 
+def is_jpeg(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(2) == b"\xff\xd8"
+
+
 def pack_images(images: Iterable[bytes], suffix: str) -> Iterator[bytes]:
     """As each format customarily holds images. The label is the position."""
     for position, image in enumerate(images):
         if suffix == ".rec":
             yield recfeed.pack_image_record(image, position, id=position)
         else:
-            yield recfeed.pack_example({"image/encoded": image, "image/class/label": position})
+            yield recfeed.pack_example({IMAGE_KEY: image, LABEL_KEY: position})
 
 
 def write(path: Path, payloads: Iterable[bytes]) -> int:

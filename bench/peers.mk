@@ -12,7 +12,12 @@ PACKAGES_dali := nvidia-dali-cuda120==2.4.0
 # Enough to import recfeed and run its tests there, with PYTHONPATH=python.
 PEER_BASICS := simplejpeg tqdm pillow pytest pytest-timeout
 
-.PHONY: peers $(PEERS:%=peer-%)
+.PHONY: contest peers $(PEERS:%=peer-%)
+
+contest: build peers ## Install the other readers, time all on images and draw a chart
+	@$(BIN)/python -m bench --photos $(call quote-path,$(PHOTOS)) --no-threads \
+		--workloads train/orig train/small eval/orig decode/orig \
+		--chart build/bench/contest.svg $(ARGS)
 
 peers: $(PEERS:%=peer-%) ## Install the other readers (9 GB); make peer-mxnet installs one
 

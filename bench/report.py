@@ -4,6 +4,7 @@ import platform
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from bench.contest import ThreadResults, usable_cores
 from bench.contestants import CONTESTANTS, ON_RECORDIO, ON_TFRECORD, SUBJECTS
@@ -22,10 +23,26 @@ SPEEDUP_TARGETS = {
     ("parsed/tab-gzip", ON_TFRECORD, "tf.data"): 2,
     ("rows/tab", "compat.tfrecord", "tfrecord"): 8,
 }
+# The least ratio to whichever peer is fastest.
+LEAD_TARGETS = {"train/orig": 1.7, "train/small": 1.7, "eval/orig": 1.7, "decode/orig": 1.25}
 TWO_THREADS_TARGET = 1.8
 BESIDE_SPINNER_TARGET = 0.8
 
 LEAD_WIDTH = 31
+
+
+class Lead(NamedTuple):
+    peer: str
+    ratio: float
+
+
+def lead_over_fastest(results: Mapping[str, Result]) -> Lead | None:
+    rates = {name: result.per_cpu_second for name, result in results.items()}
+    peers = [name for name in rates if name not in SUBJECTS]
+    if ON_RECORDIO not in rates or not peers:
+        return None
+    fastest = max(peers, key=rates.__getitem__)
+    return Lead(fastest, rates[ON_RECORDIO] / rates[fastest])
 
 
 def print_conditions(photos: int, images: int, examples: int, rounds: int) -> None:
@@ -33,6 +50,7 @@ def print_conditions(photos: int, images: int, examples: int, rounds: int) -> No
     print(f"{model[1] if model else platform.machine()}, Python {platform.python_version()}")
     print(f"{images:,} images from {photos:,} photographs, {examples:,} Examples")
     print(f"One pinned CPU, best of {rounds}")
+    print("Distance is the mean from Pillow's pixels, in levels of 255, over the first batch")
 
 
 def print_absent(name: str) -> None:
@@ -43,7 +61,7 @@ def print_readers(workload: str, results: Mapping[str, Result]) -> None:
     subjects = [name for name in SUBJECTS if name in results]
     titles = [f"lead of {subject}" for subject in subjects]
     print()
-    _print_row(workload, "records/CPU-s", "records/s", "peak MB", titles)
+    _print_row(workload, "records/CPU-s", "records/s", "peak MB", "distance", titles)
     for name, result in results.items():
         leads = [
             _judge(
@@ -54,7 +72,10 @@ def print_readers(workload: str, results: Mapping[str, Result]) -> None:
             if name not in SUBJECTS
         ]
         rates = f"{result.per_cpu_second:,.0f}", f"{result.per_second:,.0f}"
-        _print_row(f"  {name}", *rates, f"{result.peak_bytes / 1e6:,.0f}", leads)
+        distance = "" if result.distance is None else f"{result.distance:.2f}"
+        _print_row(f"  {name}", *rates, f"{result.peak_bytes / 1e6:,.0f}", distance, leads)
+    if workload in LEAD_TARGETS and (lead := lead_over_fastest(results)):
+        print(f"  Over the fastest peer, {lead.peer}: {_judge(lead.ratio, LEAD_TARGETS[workload])}")
 
 
 def print_threads(workload: str, results: ThreadResults) -> None:
@@ -72,9 +93,11 @@ def print_threads(workload: str, results: ThreadResults) -> None:
         print("  The two CPUs are hyperthreads of one core, which holds both ratios down.")
 
 
-def _print_row(name: str, cpu_rate: str, rate: str, peak: str, leads: list[str]) -> None:
+def _print_row(
+    name: str, cpu_rate: str, rate: str, peak: str, distance: str, leads: list[str]
+) -> None:
     columns = "".join(lead.ljust(LEAD_WIDTH) for lead in leads)
-    print(f"{name:<20}{cpu_rate:>14}{rate:>12}{peak:>9}   {columns}".rstrip())
+    print(f"{name:<20}{cpu_rate:>14}{rate:>12}{peak:>9}{distance:>10}   {columns}".rstrip())
 
 
 def _judge(ratio: float, target: float | None) -> str:

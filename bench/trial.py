@@ -10,12 +10,12 @@ import os
 import subprocess
 import sys
 import threading
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from bench import timing
 from bench.contestants import CONTESTANTS, ENTRY_POINTS, REPOSITORY
-from bench.workloads import Job
+from bench.workloads import PICTURE_TASKS, Job
 
 # By default some peers probe for a cloud's metadata server, or report usage.
 PEER_SETTINGS = {
@@ -38,6 +38,7 @@ class Result:
     per_cpu_second: float
     per_second: float
     peak_bytes: int
+    distance: float | None = None  # from Pillow's pixels, in levels
 
 
 def run(trial: Trial) -> Result:
@@ -63,7 +64,12 @@ def _measure(trial: Trial) -> Result:
     timing.warm_up(reader, trial.job)
     if trial.spinner_cpu is not None:
         threading.Thread(target=_spin, args=[trial.spinner_cpu], daemon=True).start()
-    return Result(*timing.time_best_pass(reader, trial.job), _peak_bytes())
+    result = Result(*timing.time_best_pass(reader, trial.job), _peak_bytes())
+    if trial.job.task not in PICTURE_TASKS or trial.spinner_cpu is not None:
+        return result
+    from bench import pictures  # Only now, so that Pillow stays out of the peak.
+
+    return replace(result, distance=pictures.inspect(trial.job, reader(trial.job)))
 
 
 def _spin(cpu: int) -> None:

@@ -2,6 +2,7 @@
 
 train:  shuffle, RandomResizedCrop(224) and a random flip, to uint8 in either layout.
 eval:   Resize(256), CenterCrop(224) and Normalize, to float32 NCHW.
+decode: each whole image, from memory to RGB, at full quality.
 raw:    hand each record's payload to Python, in file order.
 parsed: all the features of each Example, in file order, as batches of NumPy arrays.
 rows:   the same, as one dict for each Example.
@@ -18,9 +19,11 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 IMAGE_TASKS = ("train", "eval")
+PICTURE_TASKS = (*IMAGE_TASKS, "decode")
 PHOTO_DATASETS = ("orig", "small")
 WORKLOADS = (
     *(f"{task}/{dataset}" for task in IMAGE_TASKS for dataset in PHOTO_DATASETS),
+    "decode/orig",
     "raw/orig",
     "raw/tab",
     "raw/tab-gzip",
@@ -34,6 +37,13 @@ CROP_SIDE = 224
 RESIZE_SIDE = 256
 MEAN = (0.485, 0.456, 0.406)
 STD = (0.229, 0.224, 0.225)
+SHUFFLE_BUFFER = 256  # records, for the readers that can only stream
+IMAGE_KEY, LABEL_KEY = "image/encoded", "image/class/label"
+
+# torchvision's defaults for RandomResizedCrop.
+AREA_RANGE = (0.08, 1.0)
+MAX_ASPECT = 4 / 3
+CROP_ATTEMPTS = 10
 
 EXAMPLE_BATCH_SIZE = 1024
 FEATURES: dict[str, tuple[str, tuple[int, ...]]] = {  # name: dtype, shape

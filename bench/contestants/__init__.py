@@ -9,13 +9,14 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from bench.workloads import IMAGE_TASKS
+from bench.workloads import IMAGE_TASKS, PICTURE_TASKS
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 
 ENTRY_POINTS = {
     "train": "batches",
     "eval": "batches",
+    "decode": "decoded",
     "raw": "payloads",
     "parsed": "examples",
     "rows": "rows",
@@ -37,11 +38,14 @@ class Contestant(NamedTuple):
 
 CONTESTANTS = {
     "pure_python": Contestant("pure_python", ".rec", IMAGE_TASKS),
+    "simplejpeg": Contestant("simplejpeg_cv2", ".rec", PICTURE_TASKS, "mxnet"),
+    "dali": Contestant("dali", ".rec", IMAGE_TASKS, "dali"),
+    "torchvision": Contestant("tfrecord_torchvision", ".tfrecord", IMAGE_TASKS, "torch"),
     "mxnet.recordio": Contestant("mxnet_recordio", ".rec", ("raw",), "mxnet"),
     "mxnet.io": Contestant("mxnet_iter", ".rec", IMAGE_TASKS, "mxnet"),
     "tfrecord": Contestant("tfrecord", ".tfrecord", ("raw", "parsed", "rows"), "torch"),
-    "tf.data": Contestant("tf_data", ".tfrecord", ("raw", "parsed"), "tensorflow"),
-    "recfeed.rec": Contestant("recfeed", ".rec", (*IMAGE_TASKS, "raw")),
+    "tf.data": Contestant("tf_data", ".tfrecord", (*IMAGE_TASKS, "raw", "parsed"), "tensorflow"),
+    "recfeed.rec": Contestant("recfeed", ".rec", (*PICTURE_TASKS, "raw")),
     "recfeed.tfrecord": Contestant("recfeed", ".tfrecord", ("raw", "parsed")),
     "compat.mxnet": Contestant("compat_mxnet", ".rec", ("train",)),
     "compat.tfrecord": Contestant("compat_tfrecord", ".tfrecord", ("rows",)),

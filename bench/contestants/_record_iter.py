@@ -4,15 +4,25 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from bench.workloads import BATCH_SIZE, CROP_SIDE, MEAN, RESIZE_SIDE, STD, Batches, Job
+from bench.workloads import (
+    AREA_RANGE,
+    BATCH_SIZE,
+    CROP_SIDE,
+    MAX_ASPECT,
+    MEAN,
+    RESIZE_SIDE,
+    STD,
+    Batches,
+    Job,
+)
 
 OPTIONS: dict[str, dict[str, object]] = {
     "train": {
         "shuffle": True,
         "random_resized_crop": True,
-        "min_random_area": 0.08,
-        "min_aspect_ratio": 3 / 4,
-        "max_aspect_ratio": 4 / 3,
+        "min_random_area": AREA_RANGE[0],
+        "min_aspect_ratio": 1 / MAX_ASPECT,
+        "max_aspect_ratio": MAX_ASPECT,
         "rand_mirror": True,
         "dtype": "uint8",
     },

@@ -3,6 +3,7 @@
 from contextlib import closing
 
 import recfeed
+from bench.contestants import _by_hand
 from bench.workloads import (
     BATCH_SIZE,
     CROP_SIDE,
@@ -36,6 +37,10 @@ def batches(job: Job) -> Batches:
         for batch in loader:
             assert batch.labels is not None
             yield batch.images, batch.labels
+
+
+def decoded(job: Job) -> Batches:
+    return _by_hand.decode_each(job, recfeed.decode_image)
 
 
 def payloads(job: Job) -> Payloads:

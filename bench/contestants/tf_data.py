@@ -1,17 +1,39 @@
 """tf.data at its fastest on one CPU: records are batched before they are parsed or reach Python.
 
-It always checks CRCs.
+It always checks CRCs. Only a JPEG's crop is decoded, inexactly, and resized without antialiasing.
 """
 
 import os
+from functools import cache
 from itertools import chain
 
 import tensorflow as tf
 
-from bench.workloads import EXAMPLE_BATCH_SIZE, FEATURES, Examples, Job, Payloads
+from bench.contestants._by_hand import BIAS, GAIN
+from bench.workloads import (
+    AREA_RANGE,
+    BATCH_SIZE,
+    CROP_ATTEMPTS,
+    CROP_SIDE,
+    EXAMPLE_BATCH_SIZE,
+    FEATURES,
+    IMAGE_KEY,
+    LABEL_KEY,
+    MAX_ASPECT,
+    RESIZE_SIDE,
+    SHUFFLE_BUFFER,
+    Batches,
+    Examples,
+    Job,
+    Payloads,
+)
 
 DTYPES = {"int64": tf.int64, "float32": tf.float32, "bytes": tf.string}
 RAW_BATCH_BYTES = 1 << 20  # spreads the cost of a call from Python, yet stays in cache
+
+
+def batches(job: Job) -> Batches:
+    yield from _image_dataset(job).as_numpy_iterator()
 
 
 def payloads(job: Job) -> Payloads:
@@ -27,6 +49,52 @@ def examples(job: Job) -> Examples:
     }
     batches = _records(job).batch(EXAMPLE_BATCH_SIZE)
     yield from batches.map(lambda batch: tf.io.parse_example(batch, features)).as_numpy_iterator()
+
+
+@cache
+def _image_dataset(job: Job) -> tf.data.Dataset:
+    """Traced in the warm-up, since a training run does so only once."""
+    features = {
+        IMAGE_KEY: tf.io.FixedLenFeature((), tf.string),
+        LABEL_KEY: tf.io.FixedLenFeature((), tf.int64),
+    }
+    training = job.task == "train"
+    transform = _train if training else _evaluate
+
+    def load(record: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        example = tf.io.parse_single_example(record, features)
+        return transform(example[IMAGE_KEY]), example[LABEL_KEY]
+
+    records = _records(job).shuffle(SHUFFLE_BUFFER, seed=0) if training else _records(job)
+    return records.map(load).batch(BATCH_SIZE)
+
+
+def _train(jpeg: tf.Tensor) -> tf.Tensor:
+    corner, size, _ = tf.image.sample_distorted_bounding_box(
+        tf.io.extract_jpeg_shape(jpeg),
+        tf.zeros((1, 0, 4)),
+        min_object_covered=0,
+        aspect_ratio_range=(1 / MAX_ASPECT, MAX_ASPECT),
+        area_range=AREA_RANGE,
+        max_attempts=CROP_ATTEMPTS,
+        use_image_if_no_bounding_boxes=True,
+    )
+    crop = _resized_crop(jpeg, corner[:2], size[:2])
+    return tf.image.random_flip_left_right(tf.cast(crop, tf.uint8))
+
+
+def _evaluate(jpeg: tf.Tensor) -> tf.Tensor:
+    shape = tf.io.extract_jpeg_shape(jpeg)[:2]
+    size = tf.fill([2], tf.reduce_min(shape) * CROP_SIDE // RESIZE_SIDE)
+    return tf.transpose(_resized_crop(jpeg, (shape - size) // 2, size), (2, 0, 1)) * GAIN - BIAS
+
+
+def _resized_crop(jpeg: tf.Tensor, corner: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
+    window = tf.concat([corner, size], 0)
+    crop = tf.io.decode_and_crop_jpeg(
+        jpeg, window, channels=3, fancy_upscaling=False, dct_method="INTEGER_FAST"
+    )
+    return tf.image.resize(crop, (CROP_SIDE, CROP_SIDE))
 
 
 def _records(job: Job) -> tf.data.Dataset:

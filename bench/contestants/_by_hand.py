@@ -1,0 +1,109 @@
+"""What a reader must do for itself when its library only decodes and resizes."""
+
+import math
+import random
+from collections.abc import Callable, Iterator
+from functools import cache
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bench import recordio
+from bench.workloads import (
+    AREA_RANGE,
+    BATCH_SIZE,
+    CROP_ATTEMPTS,
+    CROP_SIDE,
+    MAX_ASPECT,
+    MEAN,
+    RESIZE_SIDE,
+    STD,
+    Batches,
+    Job,
+)
+
+Records = Iterator[tuple[bytes, float]]  # encoded image, label
+Fill = Callable[[NDArray[Any], bytes], None]  # writes a batch's row from an encoded image
+Box = tuple[float, float, float, float]  # left, top, right, bottom
+
+# (pixel / 255 - mean) / std, as one multiplication and one subtraction.
+GAIN = (1 / (255 * np.array(STD))).astype(np.float32).reshape(3, 1, 1)
+BIAS = np.divide(MEAN, STD).astype(np.float32).reshape(3, 1, 1)
+
+
+def read_records(job: Job) -> Records:
+    offsets = recordio.read_offsets(Path(job.path))
+    if job.task == "train":
+        random.shuffle(offsets)
+    with open(job.path, "rb") as file:
+        for offset in offsets:
+            yield recordio.read_image(file, offset)
+
+
+def collate(job: Job, records: Records, train: Fill, evaluate: Fill) -> Batches:
+    """Training batches stay in the layout that decoders produce."""
+    random.seed(0)
+    fill, shape, dtype = (
+        (train, (CROP_SIDE, CROP_SIDE, 3), "uint8")
+        if job.task == "train"
+        else (evaluate, (3, CROP_SIDE, CROP_SIDE), "float32")
+    )
+    while batch := list(islice(records, BATCH_SIZE)):
+        images = np.empty((len(batch), *shape), dtype)
+        for row, (data, _) in zip(images, batch, strict=True):
+            fill(row, data)
+        yield images, np.array([label for _, label in batch], np.int64)
+
+
+def decode_each(job: Job, decode: Callable[[bytes], NDArray[np.uint8]]) -> Batches:
+    for data, label in _in_memory(job):
+        yield decode(data)[None], np.array([label], np.int64)
+
+
+@cache
+def _in_memory(job: Job) -> list[tuple[bytes, float]]:
+    """Filled in the warm-up, so that only decoding is timed."""
+    return list(read_records(job))
+
+
+def normalize(row: NDArray[np.float32], crop: NDArray[np.uint8]) -> None:
+    row[...] = crop.transpose(2, 0, 1)
+    row *= GAIN
+    row -= BIAS
+
+
+def flips() -> bool:
+    return random.random() < 0.5
+
+
+def eval_box(width: int, height: int) -> Box:
+    """What Resize and CenterCrop keep, so that the rest need not be resized."""
+    side = min(width, height) * CROP_SIDE / RESIZE_SIDE
+    return _central_box(width, height, side, side)
+
+
+def train_box(width: int, height: int) -> Box:
+    for _ in range(CROP_ATTEMPTS):
+        area = width * height * random.uniform(*AREA_RANGE)
+        aspect = MAX_ASPECT ** random.uniform(-1, 1)
+        box_width, box_height = round(math.sqrt(area * aspect)), round(math.sqrt(area / aspect))
+        if 0 < box_width <= width and 0 < box_height <= height:
+            left, top = random.randint(0, width - box_width), random.randint(0, height - box_height)
+            return left, top, left + box_width, top + box_height
+    return _central_box(
+        width, height, min(width, height * MAX_ASPECT), min(height, width * MAX_ASPECT)
+    )
+
+
+def _central_box(width: int, height: int, box_width: float, box_height: float) -> Box:
+    left, top = (width - box_width) / 2, (height - box_height) / 2
+    return left, top, width - left, height - top
+
+
+def slices(box: Box, scale: float = 1) -> tuple[slice, slice]:
+    """The box's rows and columns, in a picture that was decoded at `scale`."""
+    left, top, right, bottom = (round(edge * scale) for edge in box)
+    return slice(top, bottom), slice(left, right)
