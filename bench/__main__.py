@@ -24,7 +24,7 @@ def parse_arguments() -> argparse.Namespace:
     option("--photos", type=Path, default="../shared/photos", help="default: %(default)s")
     option("--workloads", nargs="+", choices=WORKLOADS, default=WORKLOADS)
     option("--contestants", nargs="+", choices=list(CONTESTANTS), default=list(CONTESTANTS))
-    option("--records", type=positive, default=1000, help="of images; default: %(default)s")
+    option("--records", type=positive, default=1024, help="of images; default: %(default)s")
     option("--examples", type=positive, default=200_000, help="in tab; default: %(default)s")
     option("--rounds", type=positive, default=3, help="the best counts; default: %(default)s")
     option("--no-threads", action="store_true", help="leave out the trials that use two CPUs")

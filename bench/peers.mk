@@ -10,7 +10,7 @@ PACKAGES_tensorflow := tensorflow-cpu==2.22.0
 PACKAGES_torch := torch==2.14.1 torchvision==0.29.1 tfrecord==1.14.6
 PACKAGES_dali := nvidia-dali-cuda120==2.4.0
 # Enough to import recfeed and run its tests there, with PYTHONPATH=python.
-PEER_BASICS := simplejpeg tqdm pillow pytest pytest-timeout
+PEER_BASICS := simplejpeg==1.9.0 tqdm pillow pytest pytest-timeout
 
 .PHONY: contest peers $(PEERS:%=peer-%)
 

@@ -4,10 +4,11 @@ import time
 from typing import NamedTuple
 
 from bench.checks import CHECKS
-from bench.workloads import Job, Reader
+from bench.workloads import IMAGE_TASKS, Job, Reader
 
 # A pass over raw records can be over in milliseconds, which one interruption would spoil.
 LEAST_SECONDS = 0.5
+PICTURE_PASSES = 2
 
 
 class Rates(NamedTuple):
@@ -31,6 +32,9 @@ def time_pass(reader: Reader, job: Job) -> Rates:
 
 
 def time_best_pass(reader: Reader, job: Job) -> Rates:
+    if job.task in (*IMAGE_TASKS, "decode"):
+        # As many tries for a slow reader as for a fast one.
+        return max(time_pass(reader, job) for _ in range(PICTURE_PASSES))
     deadline = time.perf_counter() + LEAST_SECONDS
     best = time_pass(reader, job)
     while time.perf_counter() < deadline:

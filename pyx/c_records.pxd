@@ -12,6 +12,7 @@ cdef extern from "records/shard.h" nogil:
 
     ctypedef struct rf_stream:
         rf_budget *budget
+        bint compressed
         bint buffered_only
 
     ctypedef struct rf_frame:

@@ -10,6 +10,7 @@ cdef class Records:
     """Iterates over payloads from one shard on, or with `only` through that shard alone.
 
     Damage is raised, or passed to `on_damage` if there is one. Iteration can go on after either.
+    A `brief` look at a plain file keeps the GIL: beside a busy thread, each release costs 5 ms.
     """
 
     cdef rec.rf_cursor cursor
@@ -19,11 +20,14 @@ cdef class Records:
     cdef object on_damage
     cdef size_t last_shard
     cdef bint busy
+    cdef bint brief
+    cdef bint scanned
 
     def __cinit__(self, Source source not None, on_damage=None, *, size_t shard=0,
-                  uint64_t offset=0, bint only=False, Budget budget=None):
+                  uint64_t offset=0, bint only=False, bint brief=False, Budget budget=None):
         self.source = source
         self.budget = budget
+        self.brief = brief
         self.on_damage = on_damage
         self.last_shard = shard if only else source.handle.shard_count - 1
         self.cursor.stream.budget = handle_of(budget)
@@ -47,7 +51,7 @@ cdef class Records:
 
     cdef core.rf_status step(self, core.rf_error *error) noexcept:
         # Giving up the GIL for each small record would cost more than reading it.
-        self.cursor.stream.buffered_only = True
+        self.cursor.stream.buffered_only = not self.brief or self.cursor.stream.compressed
         status = rec.rf_cursor_next(&self.cursor, &self.frame, error)
         self.cursor.stream.buffered_only = False
         if status == core.RF_NOT_YET:
@@ -57,7 +61,7 @@ cdef class Records:
 
     cdef core.rf_status read(self, bytes payload, core.rf_error *error) noexcept:
         cdef uint8_t *into = <uint8_t *>PyBytes_AsString(payload)
-        if self.frame.payload_size <= LARGE_PAYLOAD:
+        if self.frame.payload_size <= LARGE_PAYLOAD or self.brief:
             return rec.rf_cursor_read(&self.cursor, &self.frame, into, error)
         with nogil:
             return rec.rf_cursor_read(&self.cursor, &self.frame, into, error)
@@ -118,12 +122,15 @@ cdef class Records:
         cdef uint64_t *first_start = &starts[0]
         cdef uint8_t *first_damaged = &damaged[0]
         cdef core.rf_error error
+        if self.scanned:
+            return 0
         self.enter()
         with nogil:
             status = rec.rf_cursor_scan(&self.cursor, first_start, first_damaged, capacity, &count,
                                         &error)
         self.busy = False
-        if status != core.RF_END:
+        self.scanned = status == core.RF_END
+        if not self.scanned:
             check(status, &error, self.source.paths)
         return count
 

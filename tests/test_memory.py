@@ -143,5 +143,6 @@ def test_the_default_follows_the_cgroup(tmp_path, monkeypatch, membership, files
         (tmp_path / name).write_text(text)
     monkeypatch.setattr(_machine, "_OWN_CGROUPS", tmp_path / "own")
     monkeypatch.setattr(_machine, "_CGROUP_ROOT", tmp_path)
+    monkeypatch.setattr(_machine, "_cgroup_values", _machine._cgroup_values.__wrapped__)
     monkeypatch.setenv("LOCAL_WORLD_SIZE", "2")
     assert (_machine.default_memory_limit(), _machine.default_threads()) == (500_000, 1)

@@ -1,6 +1,7 @@
 """Our JPEG decoder gives libjpeg-turbo's pixels, and leaves every verdict to it."""
 
 import ctypes
+import io
 import mmap
 import random
 from contextlib import contextmanager
@@ -164,3 +165,13 @@ def test_tables_are_not_lent_to_the_next_image():
 def test_the_environment_turns_it_off(monkeypatch):
     monkeypatch.setenv("RECFEED_JPEG", "libjpeg")
     assert run_python("print(recfeed._native.choose_jpeg_decoder('own'))").strip() == "libjpeg"
+
+
+@pytest.mark.parametrize("quality", [1, 100])
+@pytest.mark.parametrize("subsampling", [0, 1, 2])
+def test_large_files_of_noise(quality, subsampling):
+    for options in ({"optimize": False}, {"restart_marker_rows": 50}):
+        data = encode(
+            noise(1100, 1700), "JPEG", quality=quality, subsampling=subsampling, **options
+        )
+        assert (recfeed.decode_image(data) == np.asarray(Image.open(io.BytesIO(data)))).all()

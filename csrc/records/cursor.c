@@ -1,8 +1,9 @@
 #include "records/cursor.h"
 
 #include <inttypes.h>
+#include <time.h>
 
-enum { SCAN_STEP_BYTES = 16 << 20, FEW_JOINTS = 64 };
+enum { SCAN_STEP_MILLISECONDS = 50, BYTES_BETWEEN_CLOCKS = 64 << 10, FEW_JOINTS = 64 };
 
 void rf_cursor_start(rf_cursor *cursor, rf_shard *shard, uint64_t offset) {
     cursor->shard = shard;
@@ -73,10 +74,22 @@ rf_status rf_cursor_read(rf_cursor *cursor, const rf_frame *frame, uint8_t *payl
     return rf_shard_settle(shard, &cursor->stream, status, place, error);
 }
 
+static int64_t milliseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
 rf_status rf_cursor_scan(rf_cursor *cursor, uint64_t *starts, uint8_t *damaged, size_t capacity,
                          size_t *count, rf_error *error) {
-    uint64_t pause = cursor->offset + SCAN_STEP_BYTES;
-    for (*count = 0; *count < capacity && cursor->offset < pause; ++*count) {
+    int64_t deadline = milliseconds() + SCAN_STEP_MILLISECONDS;
+    uint64_t clocked = cursor->offset;
+    for (*count = 0; *count < capacity; ++*count) {
+        if (cursor->offset - clocked > BYTES_BETWEEN_CLOCKS) {
+            if (milliseconds() > deadline)
+                break;
+            clocked = cursor->offset;
+        }
         rf_frame frame;
         rf_status status = rf_cursor_next(cursor, &frame, error);
         if (status != RF_OK && !rf_is_bad_sample(status))

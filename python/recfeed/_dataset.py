@@ -189,7 +189,7 @@ class Dataset:
     def _sound_records(self, budget: Budget | None = None) -> Iterator[tuple[bytes, Place]]:
         """For a look at the data. Damage is left for a real pass to report."""
         self._require_open()
-        records = Records(self._source, lambda error: None, budget=budget)
+        records = Records(self._source, lambda error: None, brief=True, budget=budget)
         return ((payload, records.place) for payload in records)
 
     def _parsed(self, parse: Callable[[bytes], _examples.ParsedT]) -> Iterator[_examples.ParsedT]:

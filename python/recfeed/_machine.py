@@ -2,8 +2,8 @@
 
 import math
 import os
-from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 _OWN_CGROUPS = Path("/proc/self/cgroup")
@@ -34,11 +34,13 @@ def _local_ranks() -> int:
     return max(int(os.environ.get("LOCAL_WORLD_SIZE") or 1), 1)
 
 
-def _cgroup_values(controller: str, *names: str) -> Iterator[list[int]]:
+@cache
+def _cgroup_values(controller: str, *names: str) -> list[list[int]]:
     """The limits that these files set, in our cgroup and those above it.
 
     `controller` is empty for cgroup v2. A file that sets no limit holds "max" or -1.
     """
+    found = []
     lines = _OWN_CGROUPS.read_text().splitlines() if _OWN_CGROUPS.exists() else []
     for _, controllers, path in (line.split(":", 2) for line in lines):
         if controller not in controllers.split(","):
@@ -49,4 +51,5 @@ def _cgroup_values(controller: str, *names: str) -> Iterator[list[int]]:
                 folder = _CGROUP_ROOT / controller / group
                 words = [word for name in names for word in (folder / name).read_text().split()]
                 if all(map(str.isdigit, words)):
-                    yield list(map(int, words))
+                    found.append(list(map(int, words)))
+    return found

@@ -96,6 +96,7 @@ class Records:
         shard: int = 0,
         offset: int = 0,
         only: bool = False,
+        brief: bool = False,
         budget: Budget | None = None,
     ) -> None: ...
     def __iter__(self) -> Self: ...

@@ -33,6 +33,8 @@ def resolve(source: Paths, split: str | None = None) -> list[str]:
 def _expand(name: str) -> list[str]:
     if "\0" in name:
         raise ValueError(f"{name[:60]!r} is not a path: it holds a zero byte")
+    if os.path.isfile(name):
+        return [name]
     if os.path.isdir(name):
         return _folders.record_files(name)
     if os.path.lexists(name):

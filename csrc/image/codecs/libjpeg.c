@@ -171,7 +171,8 @@ static bool describe_component(const struct jpeg_decompress_struct *info, int in
 
 bool rf_libjpeg_describe(const rf_libjpeg *jpeg, rf_jpeg_frame *frame) {
     const struct jpeg_decompress_struct *info = &jpeg->info;
-    if (info->progressive_mode || info->arith_code || info->comps_in_scan != info->num_components ||
+    if (info->data_precision != 8 || info->progressive_mode || info->arith_code ||
+        info->comps_in_scan != info->num_components ||
         (info->jpeg_color_space != JCS_GRAYSCALE && info->jpeg_color_space != JCS_YCbCr))
         return false;
     frame->component_count = info->num_components;
