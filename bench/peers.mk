@@ -3,16 +3,19 @@
 # build/peers/NAME/bin/python.
 
 PEERS := mxnet tensorflow torch dali
+ENVIRONMENTS := $(PEERS) cluster
 PEER_PYTHON ?= python3.11
 
 PACKAGES_mxnet := mxnet==1.9.1 numpy==1.23.5 opencv-python-headless==4.11.0.86
 PACKAGES_tensorflow := tensorflow-cpu==2.22.0
 PACKAGES_torch := torch==2.14.1 torchvision==0.29.1 tfrecord==1.14.6
 PACKAGES_dali := nvidia-dali-cuda120==2.4.0
+# Not a rival, but the same kind of environment: what the tests of Ray and object storage need.
+PACKAGES_cluster := 'ray[data]==2.61.0' fsspec s3fs aiohttp 'moto[server]'
 # Enough to import recfeed and run its tests there, with PYTHONPATH=python.
 PEER_BASICS := simplejpeg==1.9.0 tqdm pillow pytest pytest-timeout
 
-.PHONY: contest peers $(PEERS:%=peer-%)
+.PHONY: contest peers $(ENVIRONMENTS:%=peer-%)
 
 contest: build peers ## Install the other readers, time all on images and draw a chart
 	@$(BIN)/python -m bench --photos $(call quote-path,$(PHOTOS)) --no-threads \
@@ -21,10 +24,10 @@ contest: build peers ## Install the other readers, time all on images and draw a
 
 peers: $(PEERS:%=peer-%) ## Install the other readers (9 GB); make peer-mxnet installs one
 
-$(PEERS:%=peer-%): peer-%: build/peers/%/bin/python
+$(ENVIRONMENTS:%=peer-%): peer-%: build/peers/%/bin/python
 
 # An install that fails or is interrupted must not leave an interpreter that looks ready.
-$(PEERS:%=build/peers/%/bin/python): build/peers/%/bin/python:
+$(ENVIRONMENTS:%=build/peers/%/bin/python): build/peers/%/bin/python:
 	trap 'rm -rf build/peers/$*' EXIT; trap 'exit 1' HUP INT TERM; \
 	$(PEER_PYTHON) -m venv build/peers/$* && \
 	$@ -m pip install --quiet --disable-pip-version-check $(PACKAGES_$*) $(PEER_BASICS) && \

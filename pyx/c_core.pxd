@@ -39,6 +39,7 @@ cdef extern from "core/bytes.h" nogil:
 cdef extern from "core/budget.h" nogil:
     ctypedef struct rf_budget:
         size_t limit
+        size_t used
 
     void rf_pages_unmap(void *pages, size_t size)
 

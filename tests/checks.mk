@@ -92,10 +92,16 @@ arm-tools:
 			gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user; }
 
 # Usage: $(call peer-test,PEER,FILES)
-peer-test = NO_GCE_CHECK=true PYTHONPATH=python build/peers/$1/bin/python -m pytest $2 $(ARGS)
+peer-test = NO_GCE_CHECK=true AWS_EC2_METADATA_DISABLED=true RAY_USAGE_STATS_ENABLED=0 \
+	PYTHONPATH=python build/peers/$1/bin/python -m pytest $2 $(ARGS)
 
 .PHONY: test-interop
 test-interop: build $(addprefix peer-,tensorflow mxnet torch) ## Compare with the real packages
 	$(call peer-test,tensorflow,tests/interop/test_tensorflow.py)
 	$(call peer-test,mxnet,tests/interop/test_mxnet_*.py)
 	$(call peer-test,torch,tests/interop/test_torch_*.py)
+
+.PHONY: test-jobs
+test-jobs: build peer-torch peer-cluster ## Run torchrun, Ray, S3 and HTTP jobs on loopback
+	$(call peer-test,torch,tests/interop/test_training_*.py)
+	$(call peer-test,cluster,tests/interop/test_cluster_*.py)

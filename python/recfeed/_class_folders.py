@@ -1,5 +1,6 @@
 """A folder with one subfolder of image files for each class."""
 
+import hashlib
 import os
 import re
 from array import array
@@ -37,13 +38,18 @@ class ClassFolders:
         self.classes = [os.path.basename(folder) for folder in folders]
         counts = [0] * len(folders)
 
+        names = hashlib.sha256()
+
         def walk() -> Iterator[str]:
             for label, folder in enumerate(folders):
-                for path in _folders.images_within(os.path.abspath(folder)):
+                folder = os.path.abspath(folder)
+                for path in _folders.images_within(folder):
+                    names.update(os.fsencode(f"{label}{path[len(folder) :]}\0"))
                     counts[label] += 1
                     yield path
 
         paths = _PackedPaths(walk())
+        self.names_digest = names.digest()
         self.class_ends = np.array(list(accumulate(counts)))
         self.index_bytes = len(paths.packed) + paths.starts.nbytes
         self.source = Source.of_files(paths, max_record_bytes, paths.packed, paths.starts)

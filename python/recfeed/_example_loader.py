@@ -10,11 +10,12 @@ from recfeed import _inference, _paths
 from recfeed._columns import Columns
 from recfeed._dataset import MAX_NESTING, MAX_RECORD_BYTES, Dataset
 from recfeed._feed import Feed, as_dataset
-from recfeed._loader import SHUFFLE_WINDOW, Loader, Policy, Product, Settings
+from recfeed._loader import Loader, Product
 from recfeed._native import Recipe
 from recfeed._rows import Rows
 from recfeed._run import RawBatch
 from recfeed._schema import Feature, check_schema
+from recfeed._settings import SHUFFLE_WINDOW, Policy, Settings
 
 
 class ExampleBatch(dict[str, Any]):
@@ -62,8 +63,11 @@ class ExampleLoader(Loader[ExampleBatch]):
         shuffle_window: int | str = SHUFFLE_WINDOW,
         on_error: Policy = "raise",
         max_errors: int | None = None,
+        rank: int = 0,
+        world_size: int = 1,
         split: str | None = None,
         index_dir: _paths.PathLike | None = None,
+        storage_options: Mapping[str, Any] | None = None,
         max_record_bytes: int | str = MAX_RECORD_BYTES,
         max_nesting: int = MAX_NESTING,
     ) -> None:
@@ -77,9 +81,11 @@ class ExampleLoader(Loader[ExampleBatch]):
             shuffle_window=shuffle_window,
             on_error=on_error,
             max_errors=max_errors,
+            rank=rank,
+            world_size=world_size,
         )
         checked = None if schema is None else check_schema("schema", schema)
-        data = as_dataset(source, split, index_dir, max_record_bytes, max_nesting)
+        data = as_dataset(source, split, index_dir, storage_options, max_record_bytes, max_nesting)
         feed = Feed(data, indices, owned=data is not source, memory_limit=settings.memory_limit)
         if checked is None:
             sample = _inference.default_sample(feed.probe(chosen=False))

@@ -1,8 +1,9 @@
 """The records that a loader draws on, and the schedule that suits their source."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,7 +13,6 @@ from recfeed._class_folders import ClassFolders
 from recfeed._columns import Columns
 from recfeed._dataset import MAX_NESTING, Dataset
 from recfeed._errors import CorruptRecordError, Error, LimitError, Place
-from recfeed._faults import logger
 from recfeed._native import Budget, Reader, describe_example
 from recfeed._order import Positions, Schedule
 
@@ -24,6 +24,7 @@ def as_dataset(
     source: _paths.Paths | Dataset,
     split: str | None,
     index_dir: _paths.PathLike | None,
+    storage_options: Mapping[str, Any] | None,
     max_record_bytes: int | str,
     max_nesting: int,
 ) -> Dataset:
@@ -34,9 +35,12 @@ def as_dataset(
             index_dir=index_dir,
             max_record_bytes=max_record_bytes,
             max_nesting=max_nesting,
+            **({} if storage_options is None else {"storage_options": storage_options}),  # type: ignore[arg-type, unused-ignore]
         )
-    if split is not None or index_dir is not None:
-        raise ValueError("the dataset is open already; pass split and index_dir to recfeed.open")
+    if (split, index_dir, storage_options) != (None, None, None):
+        raise ValueError(
+            "the dataset is open already; pass split, index_dir and storage_options to open"
+        )
     return source
 
 
@@ -76,6 +80,10 @@ class Feed:
     @property
     def members(self) -> Positions:
         return range(self._count()) if self._subset is None else self._subset
+
+    @property
+    def is_subset(self) -> bool:
+        return self._subset is not None
 
     @property
     def index_bytes(self) -> int:
@@ -120,23 +128,18 @@ class Feed:
         return self.data.paths[0] if len(self.data.paths) == 1 else None, position, None
 
     def schedule(
-        self, *, shuffle: bool, multiple: int, shuffle_window: int, replace: bool
+        self, *, shuffle: bool, shuffle_window: int, replace: bool, ranks: int
     ) -> Schedule:
-        """The epoch is trimmed to a `multiple` of rows, where its length is known."""
-        if self.compressed and not (shuffle or replace) and self._subset is None:
+        if self.compressed and not (shuffle or replace) and self._subset is None and ranks == 1:
             return _windows.Streamed(self.source, self.typical_record)
         members = self.members
-        rows = len(members) // multiple * multiple
-        if len(members) and not rows:
-            logger.warning("drop_last leaves no batch: there are only %d records", len(members))
         if not (self.compressed and isinstance(self.data, Dataset)):
-            return _order.Direct(members, shuffle, rows)
+            return _order.Direct(members, shuffle)
         return _windows.Counted(
             self.source,
             [index.starts for index in self.data._index()],
             members,
             shuffle=shuffle,
-            rows=rows,
             shuffle_window=shuffle_window,
             replace=replace,
         )

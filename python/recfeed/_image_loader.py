@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -15,10 +16,11 @@ from recfeed._dataset import MAX_NESTING, MAX_RECORD_BYTES, Dataset
 from recfeed._errors import Error
 from recfeed._feed import Feed, as_dataset
 from recfeed._image_batch import ImageAssembler, ImageBatch, Labelling
-from recfeed._loader import SHUFFLE_WINDOW, Loader, Policy, Product, Settings
+from recfeed._loader import Loader, Product
 from recfeed._native import Plan, Recipe, measure_image
 from recfeed._plan import MAX_PIXELS, MAX_SCANS, compile_plan
 from recfeed._schema import Feature, check_schema
+from recfeed._settings import SHUFFLE_WINDOW, Policy, Settings
 
 
 class ImageLoader(Loader[ImageBatch]):
@@ -44,8 +46,11 @@ class ImageLoader(Loader[ImageBatch]):
         on_error: What a bad sample does. "raise" loses its batch, "skip" drops its row, "mask"
             leaves a row of zeros that is not `valid`, and "replace" puts in another record.
         max_errors: Raise at bad samples past this many in an epoch.
+        rank: Which share of each epoch this loader gives.
+        world_size: The number of shares. Each has the same number of batches.
         split: The split to take from a folder that has several, as TFDS's do.
         index_dir: A folder in which to keep indexes between runs.
+        storage_options: For fsspec, if the source is a URL.
         features: Further features of each Example, as a schema. They come in `batch.features`.
         image_key: The feature that holds the image, if it is not a usual one.
         label_key: The feature that holds the label, if it is not a usual one.
@@ -86,8 +91,11 @@ class ImageLoader(Loader[ImageBatch]):
         shuffle_window: int | str = SHUFFLE_WINDOW,
         on_error: Policy = "raise",
         max_errors: int | None = None,
+        rank: int = 0,
+        world_size: int = 1,
         split: str | None = None,
         index_dir: _paths.PathLike | None = None,
+        storage_options: Mapping[str, Any] | None = None,
         features: Mapping[str, Feature] | None = None,
         image_key: str | None = None,
         label_key: str | None = None,
@@ -110,6 +118,8 @@ class ImageLoader(Loader[ImageBatch]):
             shuffle_window=shuffle_window,
             on_error=on_error,
             max_errors=max_errors,
+            rank=rank,
+            world_size=world_size,
         )
         self._compile = partial(
             compile_plan,
@@ -124,12 +134,16 @@ class ImageLoader(Loader[ImageBatch]):
         self._any_width = label_width is not None
         if label_width is not None:
             label_width = _checks.integer("label_width", label_width, 1, 1 << 24)
-        dtype = _label_dtype(label_dtype, fill_label, on_error == "mask" or self._any_width)
+        dtype = _label_dtype(
+            label_dtype, fill_label, on_error == "mask" or self._any_width or world_size > 1
+        )
 
         self._columns = Columns({} if features is None else check_schema("features", features))
 
         folders = _class_folders_of(source, max_record_bytes) if split is None else None
-        data = folders or as_dataset(source, split, index_dir, max_record_bytes, max_nesting)
+        data = folders or as_dataset(
+            source, split, index_dir, storage_options, max_record_bytes, max_nesting
+        )
         self._feed = feed = Feed(
             data, indices, owned=data is not source, memory_limit=settings.memory_limit
         )

@@ -1,25 +1,22 @@
-"""What both loaders share: order, epochs, the memory limit and the policies for bad samples."""
+"""What both loaders share: epochs, ranks, saved state and the memory limit."""
 
 import weakref
-from collections.abc import Callable, Iterator
-from typing import Generic, Literal, NamedTuple, Self, TypeVar
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
-import numpy as np
-
-from recfeed import _checks, _machine, _memory
-from recfeed._errors import Error, LimitError
-from recfeed._faults import FaultLog
+from recfeed import _checks, _memory, _state
+from recfeed._errors import Error
+from recfeed._faults import logger
 from recfeed._feed import Feed
-from recfeed._locks import ForkSafeLock
-from recfeed._native import Recipe, Stopped, derive_key
+from recfeed._native import Recipe, derive_key
 from recfeed._order import Stretch
-from recfeed._recipe import POSITIONS
+from recfeed._pass import Pass
 from recfeed._rows import Rows
-from recfeed._run import RawBatch, Run
+from recfeed._run import RawBatch
+from recfeed._settings import Settings
+from recfeed._stats import Stats
 
-SHUFFLE_WINDOW = 64 << 20
-
-Policy = Literal["raise", "skip", "mask", "replace"]
 BatchT = TypeVar("BatchT")
 BatchT_co = TypeVar("BatchT_co", covariant=True)
 
@@ -32,52 +29,25 @@ class Product(NamedTuple, Generic[BatchT_co]):
     assemble: Callable[[RawBatch, Rows], BatchT_co]
 
 
-class Settings:
-    """The arguments that both loaders take, checked before any file is touched."""
-
-    def __init__(
-        self,
-        *,
-        batch_size: int,
-        shuffle: bool,
-        seed: int,
-        drop_last: bool,
-        threads: int | None,
-        memory_limit: int | str | None,
-        shuffle_window: int | str,
-        on_error: Policy,
-        max_errors: int | None,
-    ) -> None:
-        self.batch_size = _checks.integer("batch_size", batch_size, 1)
-        self.shuffle = _checks.flag("shuffle", shuffle)
-        self.seed = _checks.integer("seed", seed, -(2**63), 2**64 - 1) % 2**64
-        self.drop_last = _checks.flag("drop_last", drop_last)
-        self.threads = _checks.integer(
-            "threads", _machine.default_threads() if threads is None else threads, 1, 4096
-        )
-        self.memory_limit = _checks.byte_count(
-            "memory_limit",
-            _machine.default_memory_limit() if memory_limit is None else memory_limit,
-        )
-        self.shuffle_window = _checks.byte_count("shuffle_window", shuffle_window)
-        self.policy = _checks.choice("on_error", on_error, ("raise", "skip", "mask", "replace"))
-        self.faults = FaultLog(self.policy, max_errors)
-
-
 class Loader(Generic[BatchT]):
     def __init__(self, feed: Feed, settings: Settings, product: Product[BatchT]) -> None:
         self._feed = feed
         self._settings = settings
         self._schedule = feed.schedule(
             shuffle=settings.shuffle,
-            multiple=settings.batch_size if settings.drop_last else 1,
+            ranks=settings.world_size,
             shuffle_window=settings.shuffle_window,
             replace=settings.policy == "replace",
         )
         self._epoch = 0
+        self._position = 0  # Rows of this epoch that have been delivered, over all ranks.
+        self._resuming = False
+        self._samples, self._seconds, self._wait_seconds = 0, 0.0, 0.0
         self._closed = False
         self._current: weakref.ref[Pass[BatchT]] | None = None
         self._set_product(product)
+        if settings.drop_last and not feed.compressed and len(feed.members) and not len(self):
+            logger.warning("drop_last leaves no batch of only %d records", len(feed.members))
 
     @property
     def batch_size(self) -> int:
@@ -96,13 +66,14 @@ class Loader(Generic[BatchT]):
     def __len__(self) -> int:
         """The batches in an epoch."""
         self._require_open()
-        whole, rest = divmod(len(self._feed.members), self.batch_size)
-        return whole + bool(rest and not self._settings.drop_last)
+        return -(-self._stretch(0, 0).stop(len(self._feed.members)) // self.batch_size)
 
     def __iter__(self) -> Iterator[BatchT]:
-        """Starts the epoch anew, and ends any earlier iterator."""
+        """Starts the epoch anew, or from a state just loaded. Any earlier iterator ends."""
         self._require_open()
         self._end_pass()
+        if not self._resuming:
+            self._position = 0
         started = Pass(self)
         self._current = weakref.ref(started)
         return started
@@ -112,7 +83,39 @@ class Loader(Generic[BatchT]):
         self._require_open()
         if _checks.integer("epoch", epoch, 0, 2**63) != self._epoch:
             self._end_pass()
-            self._epoch = int(epoch)
+            self._epoch, self._position, self._resuming = int(epoch), 0, False
+
+    def state_dict(self) -> dict[str, Any]:
+        """How far the epoch has been delivered, as JSON can hold it. All ranks give the same."""
+        self._require_open()
+        return self._state().as_dict()
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """The next pass goes on from `state`, with its seed.
+
+        Raises:
+            ValueError: It is of other data, or of an order that this loader cannot follow.
+        """
+        self._require_open()
+        loaded = _state.check(state, self._state())
+        self._end_pass()
+        self._settings.seed, self._epoch = loaded.seed, loaded.epoch
+        self._position, self._resuming = loaded.position, True
+
+    @property
+    def stats(self) -> Stats:
+        """The rate, the time spent waiting, the memory in use and the bad samples."""
+        current = self._current and self._current()
+        held = current.memory_bytes if current else 0
+        return Stats(
+            self._samples,
+            self._samples / self._seconds if self._seconds else 0.0,
+            self._seconds,
+            self._wait_seconds,
+            held or self._feed.index_bytes,
+            self._settings.memory_limit,
+            self._settings.faults.count,
+        )
 
     def close(self) -> None:
         """Ends the threads and frees the memory. Batches that were handed over stay valid."""
@@ -128,6 +131,28 @@ class Loader(Generic[BatchT]):
 
     def __getstate__(self) -> object:
         raise TypeError(f"{type(self).__name__} cannot be pickled; make one in each process")
+
+    @cached_property
+    def _fingerprint(self) -> str:
+        return _state.fingerprint(self._feed)
+
+    def _state(self) -> _state.State:
+        settings, windowed = self._settings, self._feed.compressed
+        return _state.State(
+            settings.seed,
+            self._epoch,
+            self._position,
+            self._fingerprint,
+            settings.shuffle,
+            settings.world_size if windowed else None,
+            settings.shuffle_window if windowed and settings.shuffle else None,
+        )
+
+    def _stretch(self, origin: int, start: int) -> Stretch:
+        settings = self._settings
+        key = derive_key(settings.seed, self._epoch)
+        multiple = settings.batch_size if settings.drop_last else 0
+        return Stretch(key, origin, settings.rank, settings.world_size, multiple, start)
 
     def _require_open(self) -> None:
         if self._closed or self._feed.source.closed:
@@ -152,130 +177,3 @@ class Loader(Generic[BatchT]):
         )
         limit = self._settings.memory_limit
         return _memory.allot(limit, demand, self._schedule, read_ahead=read_ahead)
-
-
-class Pass(Generic[BatchT]):
-    """One pass over an epoch. It outlives its runs: a new one takes up where the last left off."""
-
-    def __init__(self, loader: Loader[BatchT]) -> None:
-        self._loader = loader
-        self._product = loader._product
-        self._run: Run | None = None
-        self._lock = ForkSafeLock()
-        self._delivered = 0
-        self._faults = 0
-        self._read_ahead = True
-        self._interrupted = False
-        self._ended = False
-
-    def __iter__(self) -> Self:
-        return self
-
-    def __next__(self) -> BatchT:
-        with self._lock:
-            # After Ctrl-C, the pipeline may have let go of a batch that was never delivered.
-            if self._interrupted:
-                self._end_run()
-            self._interrupted = True
-            while raw := self._take():
-                try:
-                    batch = self._assemble(raw)
-                except (Error, OSError, MemoryError):
-                    self._count(raw)
-                    raise
-                if batch is not None:
-                    self._count(raw)
-                    return batch
-                self._delivered += raw.rows
-            raise StopIteration
-
-    def _count(self, raw: RawBatch) -> None:
-        self._delivered += raw.rows
-        self._interrupted = False
-
-    def _assemble(self, raw: RawBatch) -> BatchT | None:
-        if raw.fatal:
-            raise raw.fatal
-        rows = self._apply_policy(raw)
-        return self._product.assemble(raw, rows) if len(rows.indices) else None
-
-    def end(self) -> None:
-        """May be called from any thread."""
-        self._ended = True
-        self._end_run()
-
-    def _end_run(self) -> None:
-        run, self._run = self._run, None
-        if run:
-            run.close()
-
-    def _take(self) -> RawBatch | None:
-        loader, settings = self._loader, self._loader._settings
-        while True:
-            if self._ended or loader._feed.source.closed:
-                self.end()
-                loader._require_open()
-                return None
-            try:
-                run = self._current_run()
-                raw = run.take()
-            except Stopped:
-                continue
-            except LimitError:
-                self.end()  # No later run would fit either.
-                raise
-            if raw is None and run.failure:
-                self.end()
-                raise run.failure
-            if raw is None or (settings.drop_last and raw.rows < settings.batch_size):
-                self.end()
-                loader._epoch += 1
-                return None
-            if not (isinstance(raw.fatal, LimitError) and run.allotment.depth > 1):
-                return raw
-            # The memory that read-ahead holds may be just what this batch lacks.
-            self._read_ahead = False
-            self._end_run()
-
-    def _current_run(self) -> Run:
-        loader, settings, run = self._loader, self._loader._settings, self._run
-        if run and run.pipeline.running and self._product is loader._product:
-            return run
-        self._end_run()
-        self._product = loader._product
-        self._run = run = Run(
-            loader._feed.source,
-            self._product.recipe,
-            loader._schedule,
-            Stretch(derive_key(settings.seed, loader._epoch), self._delivered),
-            loader._allot(self._product, self._read_ahead),
-            batch_size=settings.batch_size,
-            replace=settings.policy == "replace",
-        )
-        if self._ended:  # By another thread, too early to see this run.
-            self._end_run()
-        return run
-
-    def _apply_policy(self, raw: RawBatch) -> Rows:
-        indices = np.frombuffer(raw.outputs[POSITIONS], np.int64)
-        valid = np.ones(raw.rows, np.bool_)
-        if not raw.faults:
-            return Rows(indices, valid, None)
-        settings = self._loader._settings
-        if settings.policy == "raise":
-            (_, _, first), *others = raw.faults
-            for _, _, other in others[:8]:
-                first.add_note(f"In the same batch: {other}")
-            raise first
-        for row, replaced, error in raw.faults:
-            if settings.policy == "replace" and not replaced:
-                error.add_note(
-                    "No good record could replace it (if compressed, from its shuffle_window)."
-                )
-                raise error
-            self._faults += 1
-            settings.faults.pass_over(error, self._faults - 1)
-            valid[row] = replaced
-        if settings.policy == "skip":
-            return Rows(indices[valid], valid[valid], valid)
-        return Rows(indices, valid, None)

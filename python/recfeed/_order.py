@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from recfeed._native import Window
+from recfeed._native import Budget, Window
 
 Positions = range | NDArray[np.int64]
 
@@ -26,10 +26,28 @@ class Leg(NamedTuple):
 
 @dataclass(frozen=True)
 class Stretch:
-    """What is left of one epoch."""
+    """One rank's part of what is left of an epoch.
+
+    Its row j is place `origin + j * world_size + rank` of the epoch. A place past the end pads a
+    short rank with a repeat.
+    """
 
     epoch_key: int
-    start: int  # rows of it that have been delivered
+    origin: int  # places that had been delivered when the pass began
+    rank: int
+    world_size: int
+    multiple: int  # Its rows are trimmed to a multiple of this, and never padded, unless it is 0.
+    start: int  # rows that the pass has delivered
+
+    def place(self, row: int) -> int:
+        return self.origin + row * self.world_size + self.rank
+
+    def stop(self, count: int) -> int:
+        """The rows of the whole pass, in an epoch of `count` places."""
+        left = max(count - self.origin, 0)
+        if self.multiple:
+            return left // (self.world_size * self.multiple) * self.multiple
+        return -(-left // self.world_size)
 
 
 class Schedule(Protocol):
@@ -41,7 +59,7 @@ class Schedule(Protocol):
         No legs alive means that they hold no records, and can all be pushed at once.
         """
 
-    def legs(self, stretch: Stretch, alive: int, budget: int) -> Iterator[Leg]:
+    def legs(self, stretch: Stretch, alive: int, memory: Budget) -> Iterator[Leg]:
         """A leg may reuse the memory of the one that came `alive` legs before it."""
 
 
@@ -51,14 +69,14 @@ class Direct:
 
     members: Positions
     shuffle: bool
-    rows: int
 
     def memory_options(self, spare: int) -> list[tuple[int, int]]:
         return [(0, 0)]
 
-    def legs(self, stretch: Stretch, alive: int, budget: int) -> Iterator[Leg]:
-        rows = max(self.rows - stretch.start, 0)
-        yield Leg(None, self.members, self.shuffle, 0, stretch.start, 1, rows)
+    def legs(self, stretch: Stretch, alive: int, memory: Budget) -> Iterator[Leg]:
+        rows = max(stretch.stop(len(self.members)) - stretch.start, 0)
+        first = stretch.place(stretch.start)
+        yield Leg(None, self.members, self.shuffle, 0, first, stretch.world_size, rows)
 
 
 def check_indices(indices: ArrayLike, count: int) -> Positions:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from recfeed._errors import Error
 from recfeed._memory import Allotment
-from recfeed._native import Pipeline, Recipe, Source, Stopped
+from recfeed._native import Budget, Pipeline, Recipe, Source, Stopped
 from recfeed._order import Leg, Schedule, Stretch
 
 
@@ -54,6 +54,7 @@ class Run:
         replace: bool,
     ) -> None:
         self.allotment = allotment
+        self.stretch = stretch
         self._batch_size = batch_size
         self._feeder = None
         self.pipeline = Pipeline(
@@ -67,7 +68,8 @@ class Run:
             claim_size=allotment.claim_size,
             budget=allotment.budget,
         )
-        legs = schedule.legs(stretch, allotment.legs_alive, allotment.leg_bytes)
+        self._leg_memory = Budget(allotment.leg_bytes)
+        legs = schedule.legs(stretch, allotment.legs_alive, self._leg_memory)
         if allotment.legs_alive:
             feeder = _Feeder(self.pipeline, legs, allotment.legs_alive)
             feeder.start()
@@ -81,6 +83,10 @@ class Run:
     def failure(self) -> Exception | None:
         """What kept the feeder from going on."""
         return self._feeder.failure if self._feeder else None
+
+    @property
+    def memory_bytes(self) -> int:
+        return self.allotment.planned_bytes + self.pipeline.budget_used + self._leg_memory.used
 
     def take(self) -> RawBatch | None:
         """None at the end, and where `failure` cuts the run short. Raises Stopped once closed."""

@@ -37,6 +37,9 @@ class _Lane(NamedTuple):
     def cost(self, count: int) -> int:
         return self.payload_bytes(0, count) + CELL_BYTES * count
 
+    def part(self, low: int, high: int) -> "_Lane":
+        return _Lane(self.positions[low:high], self.ends[low : high + 1])
+
     def cuts(self, pieces: int) -> list[int]:
         count = len(self.positions)
         total, counts = self.cost(count), range(count + 1)
@@ -56,13 +59,12 @@ class Counted:
         members: Positions,
         *,
         shuffle: bool,
-        rows: int,
         shuffle_window: int,
         replace: bool,
     ) -> None:
         self._source = source
         self._shuffle = shuffle
-        self._rows = rows
+        self._count = len(members)
         ascending = isinstance(members, range) or bool((members[1:] >= members[:-1]).all())
         self._as_listed = not (shuffle or ascending)
         if self._as_listed:
@@ -82,15 +84,19 @@ class Counted:
         readers = self._lanes_at_once * (_READER_BYTES + 5 * self._largest // 2)
         return [(alive, alive * window + readers) for alive in (2, 1)]
 
-    def legs(self, stretch: Stretch, alive: int, budget: int) -> Iterator[Leg]:
-        memory = Budget(budget)
+    def legs(self, stretch: Stretch, alive: int, memory: Budget) -> Iterator[Leg]:
         windows = cycle([Window(memory) for _ in range(alive)])
         readers = [Reader(self._source, memory) for _ in range(self._lanes_at_once)]
+        share = self._share(stretch)
+        earlier = stretch.origin // stretch.world_size
+        wanted = range(earlier + stretch.start, earlier + stretch.stop(self._count))
         end = 0
-        for slices in self._plan(stretch.epoch_key):
+        for slices in self._plan(stretch.epoch_key, share) if wanted else ():
             first, end = end, end + sum(high - low for _, low, high in slices)
-            start, stop = max(stretch.start, first), min(self._rows, end)
-            if start >= stop:
+            # The last window also gives the row that pads a short rank.
+            start = max(wanted.start, first)
+            stop = wanted.stop if end == len(share) else min(wanted.stop, end)
+            if start >= stop or first == end:
                 continue
             window = next(windows)
             window.start(end - first, sum(lane.payload_bytes(*span) for lane, *span in slices))
@@ -102,12 +108,24 @@ class Counted:
                 steps = min(lane.payload_bytes(low, high) // _GATHER_STEP + 1, len(positions))
                 for step in np.array_split(positions, steps) if steps else ():
                     window.gather(reader, step)
-            yield Leg(window, members, self._shuffle, first, start - first, 1, stop - start)
+            yield Leg(
+                window, members, self._shuffle, share.start + first, start - first, 1, stop - start
+            )
 
-    def _plan(self, epoch_key: int) -> Iterator[_Slices]:
-        lanes = self._lanes
-        if self._shuffle:
-            lanes = [lanes[i] for i in permutation(len(lanes), epoch_key)]
+    def _share(self, stretch: Stretch) -> range:
+        """A run of the lanes laid end to end, so that a rank need not inflate them all."""
+        size, longer = divmod(self._count, stretch.world_size)
+        start = size * stretch.rank + min(stretch.rank, longer)
+        return range(start, start + size + (stretch.rank < longer)) or range(1)
+
+    def _plan(self, epoch_key: int, share: range) -> Iterator[_Slices]:
+        count = len(self._lanes)
+        lanes, end = [], 0
+        for i in permutation(count, epoch_key) if self._shuffle else range(count):
+            first, end = end, end + len(self._lanes[i].positions)
+            low, high = max(share.start, first), min(share.stop, end)
+            if low < high:
+                lanes.append(self._lanes[i].part(low - first, high - first))
         groups = -(-len(lanes) // self._lanes_at_once)
         for group in (lanes[i::groups] for i in range(groups)):
             pieces = -(-sum(lane.cost(len(lane.positions)) for lane in group) // self._window)
@@ -158,8 +176,7 @@ class Streamed:
         # Larger records may be to come, so what can be spared is set aside for them.
         return [(3, max(3 * window + reader, spare // 2)), (1, max(window + reader, spare // 2))]
 
-    def legs(self, stretch: Stretch, alive: int, budget: int) -> Iterator[Leg]:
-        memory = Budget(budget)
+    def legs(self, stretch: Stretch, alive: int, memory: Budget) -> Iterator[Leg]:
         records = Records(self.source, budget=memory)
         first, more = 0, True
         for window in cycle([Window(memory) for _ in range(alive)]):
@@ -167,7 +184,7 @@ class Streamed:
             while more and rows <= 0:
                 window.start(_STREAMED_RECORDS, _STREAMED_WINDOW)
                 more = window.stream(records)
-                skipped = max(stretch.start - first, 0)
+                skipped = max(stretch.place(stretch.start) - first, 0)
                 rows = len(window) - skipped
                 first += len(window)
             if rows <= 0:

@@ -1,0 +1,51 @@
+"""The arguments that both loaders take."""
+
+from typing import Literal
+
+from recfeed import _checks, _machine
+from recfeed._faults import FaultLog
+
+SHUFFLE_WINDOW = 64 << 20
+
+Policy = Literal["raise", "skip", "mask", "replace"]
+
+
+class Settings:
+    """Checked before any file is touched."""
+
+    def __init__(
+        self,
+        *,
+        batch_size: int,
+        shuffle: bool,
+        seed: int,
+        drop_last: bool,
+        threads: int | None,
+        memory_limit: int | str | None,
+        shuffle_window: int | str,
+        on_error: Policy,
+        max_errors: int | None,
+        rank: int,
+        world_size: int,
+    ) -> None:
+        self.batch_size = _checks.integer("batch_size", batch_size, 1)
+        self.shuffle = _checks.flag("shuffle", shuffle)
+        self.seed = _checks.integer("seed", seed, -(2**63), 2**64 - 1) % 2**64
+        self.drop_last = _checks.flag("drop_last", drop_last)
+        self.threads = _checks.integer(
+            "threads", _machine.default_threads() if threads is None else threads, 1, 4096
+        )
+        self.memory_limit = _checks.byte_count(
+            "memory_limit",
+            _machine.default_memory_limit() if memory_limit is None else memory_limit,
+        )
+        self.shuffle_window = _checks.byte_count("shuffle_window", shuffle_window)
+        self.policy = _checks.choice("on_error", on_error, ("raise", "skip", "mask", "replace"))
+        self.world_size = _checks.integer("world_size", world_size, 1, 1 << 24)
+        self.rank = _checks.integer("rank", rank, 0, self.world_size - 1)
+        if self.policy == "skip" and self.world_size > 1:
+            raise ValueError(
+                'on_error="skip" would put the ranks out of step; train with "replace", and '
+                'evaluate with "mask"'
+            )
+        self.faults = FaultLog(self.policy, max_errors)

@@ -1,0 +1,25 @@
+"""How a loader is doing."""
+
+from typing import NamedTuple
+
+
+class Stats(NamedTuple):
+    """Totals since the loader was made.
+
+    Attributes:
+        samples: Rows handed over.
+        samples_per_second: Those, over `seconds`.
+        seconds: The time spent in passes, the consumer's own work included.
+        wait_seconds: The part of it that the consumer spent waiting for a batch.
+        memory_bytes: What the loader holds now, of `memory_limit`.
+        memory_limit: In bytes.
+        bad_samples: Those that were passed over.
+    """
+
+    samples: int
+    samples_per_second: float
+    seconds: float
+    wait_seconds: float
+    memory_bytes: int
+    memory_limit: int
+    bad_samples: int
