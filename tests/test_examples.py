@@ -56,6 +56,16 @@ def test_protobufs_rules(tmp_path, entries, expected):
         assert column.ravel().tolist() == expected
 
 
+def test_integers_of_every_length_in_long_runs(tmp_path):
+    draw = np.random.default_rng(0)
+    for count in (1, 2, 7, 30, 500):
+        values = (draw.integers(-(2**63), 2**63, count) >> draw.integers(0, 64, count)).tolist()
+        for numbers in (values, list(map(abs, values))):
+            assert only(tmp_path, example({"a": numbers, "b": numbers})) == dict.fromkeys(
+                "ab", numbers
+            )
+
+
 def test_two_examples_joined_and_an_empty_one(tmp_path):
     assert only(tmp_path, example({"a": 1, "b": 2}) + example({"a": 3})) == {"a": [3], "b": [2]}
     assert only(tmp_path, b"") == {}

@@ -68,7 +68,8 @@ rf_status rf_worker_fill(rf_worker *worker, const rf_leg *leg, uint64_t leg_row,
                          rf_row *row, rf_error *error) {
     const rf_task *task = worker->task;
     uint64_t slot = leg->first_slot + leg_row * leg->stride;
-    uint64_t key = rf_leg_sample_key(leg, task->epoch_key, slot);
+    bool draws = task->recipe->plan || task->replace;
+    uint64_t key = draws ? rf_leg_sample_key(leg, task->epoch_key, slot) : 0;
     int64_t member = rf_leg_member(leg, task->epoch_key, slot);
     bool in_order =
         !leg->shuffle && leg->stride == 1 && slot + following < leg->population &&

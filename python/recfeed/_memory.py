@@ -7,7 +7,7 @@ from recfeed._order import Schedule
 
 _LEAST_SCRATCH = 512 << 10  # The buffers of one worker, whatever it reads.
 _THREAD_BYTES = 128 << 10  # The part of its stack that it touches, and its decoder.
-_CLAIM_BYTES = 32 << 10  # Work enough to make taking the pipeline's lock negligible.
+_CLAIM_BYTES = 128 << 10  # Work enough to make the lock and the read that it takes negligible.
 _MOST_CLAIMED = 256
 _PAGE = 4096
 
