@@ -27,33 +27,44 @@ cdef tuple odd_images_of(const pipe.rf_batch *batch, const img.rf_plan *plan):
     return sizes, pixels
 
 
-cdef tuple join_pieces(const pipe.rf_column *column, const pipe.rf_piece *pieces, size_t rows):
-    """All rows' items, as a bytearray or a list of strings, and the int64 offset of each row."""
+cdef object offsets_of(const pipe.rf_piece *pieces, size_t rows):
+    """Where each row's items start, and where the last one's end, as int64."""
     offsets = PyByteArray_FromStringAndSize(NULL, (rows + 1) * sizeof(int64_t))
     cdef int64_t *starts = <int64_t *>PyByteArray_AsString(offsets)
-    cdef size_t row, size
-    cdef const uint8_t *at
+    cdef size_t row
     starts[0] = 0
     for row in range(rows):
         starts[row + 1] = starts[row] + pieces[row].count
+    return offsets
 
-    if column.type == pipe.RF_STRINGS:
-        strings = []
-        for row in range(rows):
-            at = pieces[row].data
-            for _ in range(pieces[row].count):
-                memcpy(&size, at, sizeof(size))
-                strings.append(copy_of(span(at + sizeof(size), size)))
-                at += sizeof(size) + size
-        return strings, offsets
 
-    items = PyByteArray_FromStringAndSize(NULL, starts[rows] * column.item_size)
+cdef tuple join_items(const pipe.rf_piece *pieces, size_t rows, size_t item_size):
+    """All rows' items as a bytearray, and their offsets."""
+    offsets = offsets_of(pieces, rows)
+    cdef const int64_t *starts = <int64_t *>PyByteArray_AsString(offsets)
+    items = PyByteArray_FromStringAndSize(NULL, starts[rows] * item_size)
     cdef char *into = PyByteArray_AsString(items)
+    cdef size_t row
     for row in range(rows):
         if pieces[row].count:
-            memcpy(into + starts[row] * column.item_size, pieces[row].data,
-                   pieces[row].count * column.item_size)
+            memcpy(into + starts[row] * item_size, pieces[row].data, pieces[row].count * item_size)
     return items, offsets
+
+
+cdef tuple join_pieces(const pipe.rf_column *column, const pipe.rf_piece *pieces, size_t rows):
+    """All rows' items, as a bytearray or a list of strings, and their offsets."""
+    if column.type != pipe.RF_STRINGS:
+        return join_items(pieces, rows, column.item_size)
+    cdef size_t row, size
+    cdef const uint8_t *at
+    strings = []
+    for row in range(rows):
+        at = pieces[row].data
+        for _ in range(pieces[row].count):
+            memcpy(&size, at, sizeof(size))
+            strings.append(copy_of(span(at + sizeof(size), size)))
+            at += sizeof(size) + size
+    return strings, offsets_of(pieces, rows)
 
 
 @cython.final

@@ -17,6 +17,7 @@ cdef extern from "image/plan.h" nogil:
         RF_STEP_RANDOM_FLIP_Y
         RF_STEP_COLOR_JITTER
         RF_STEP_PAD
+        RF_STEP_LETTERBOX
         RF_STEP_LIGHTING
         RF_STEP_MXNET_WARP
         RF_STEP_MXNET_CROP
@@ -87,6 +88,11 @@ cdef extern from "image/plan.h" nogil:
         rf_step *steps
         int32_t step_count
         rf_format format
+
+
+cdef extern from "image/box.h" nogil:
+    ctypedef struct rf_box:
+        pass
 
 
 cdef extern from "image/draw.h" nogil:

@@ -35,6 +35,9 @@ cdef extern from "pipeline/recipe.h" nogil:
         double fill
         bint from_id
 
+    enum:
+        RF_BOX_PARTS
+
     ctypedef enum rf_content:
         RF_EXAMPLE
         RF_IMAGE_RECORD
@@ -49,10 +52,13 @@ cdef extern from "pipeline/recipe.h" nogil:
         size_t image_key
         rf_size image_size
         rf_labels labels
+        bint boxes
+        size_t box_keys[RF_BOX_PARTS]
         const rf_column *columns
         size_t column_count
 
     enum:
+        RF_BOXES
         RF_FIRST_COLUMN
 
     bint rf_column_is_pieces(const rf_column *column)

@@ -10,6 +10,7 @@ cdef dict STEP_KINDS = {
     "random_flip_y": img.RF_STEP_RANDOM_FLIP_Y,
     "color_jitter": img.RF_STEP_COLOR_JITTER,
     "pad": img.RF_STEP_PAD,
+    "letterbox": img.RF_STEP_LETTERBOX,
     "lighting": img.RF_STEP_LIGHTING,
     "mxnet_warp": img.RF_STEP_MXNET_WARP,
     "mxnet_crop": img.RF_STEP_MXNET_CROP,

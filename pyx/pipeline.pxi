@@ -164,6 +164,9 @@ cdef class Pipeline:
 
     cdef object take_output(self, pipe.rf_batch *batch, size_t output):
         cdef const pipe.rf_column *column
+        if output == pipe.RF_BOXES and self.recipe.handle.boxes:
+            return join_items(
+                <pipe.rf_piece *>batch.outputs[output], batch.rows_done, sizeof(img.rf_box))
         if output >= pipe.RF_FIRST_COLUMN:
             column = &self.recipe.handle.columns[output - pipe.RF_FIRST_COLUMN]
             if pipe.rf_column_is_pieces(column):

@@ -22,9 +22,9 @@ cdef class Recipe:
     cdef pipe.rf_piece *default_pieces
     cdef tuple borrowed
 
-    def __cinit__(self, content, *, image, labels, columns, max_nesting):
+    def __cinit__(self, content, *, image, labels, columns, max_nesting, box_keys=()):
         named = [part.key for part in (image, labels, *columns) if part is not None]
-        keys = sorted(sorted(set(named)), key=len)
+        keys = sorted(sorted({*named, *box_keys}), key=len)
         numbers = {key: number for number, key in enumerate(keys)}
         self.borrowed = keys, image, tuple(columns)
         self.handle.content = CONTENTS[content]
@@ -39,6 +39,9 @@ cdef class Recipe:
             self.handle.labels = rf_labels(
                 numbers[labels.key], labels.width, labels.any_width, labels.fractional,
                 labels.least, labels.most, labels.fill, labels.from_id)
+        self.handle.boxes = bool(box_keys)
+        if box_keys:
+            self.handle.box_keys = [numbers[key] for key in box_keys]
 
     def __dealloc__(self):
         free(<void *>self.handle.keys)

@@ -54,6 +54,16 @@ static void center_crop(rf_op_list *list, const rf_step *step) {
     rf_add_crop(list, left, top, step->size)->crop.border = step->border;
 }
 
+static void letterbox(rf_op_list *list, const rf_step *step) {
+    rf_size size = list->size;
+    double scale =
+        fmin((double)step->size.width / size.width, (double)step->size.height / size.height);
+    rf_size fitted = {(int32_t)fmax(rint(size.width * scale), 1),
+                      (int32_t)fmax(rint(size.height * scale), 1)};
+    rf_add_resize(list, fitted, step->filter);
+    center_crop(list, step);
+}
+
 static rf_status random_crop(rf_op_list *list, const rf_step *step, rf_random *random,
                              rf_error *error) {
     pad(list, step->padding, step->border);
@@ -165,6 +175,9 @@ static rf_status draw_step(rf_op_list *list, const rf_step *step, rf_random *ran
         break;
     case RF_STEP_PAD:
         pad(list, step->padding, step->border);
+        break;
+    case RF_STEP_LETTERBOX:
+        letterbox(list, step);
         break;
     case RF_STEP_LIGHTING:
         lighting(list, step, random);

@@ -15,6 +15,11 @@ typedef struct {
     uint8_t fill[RF_PIXEL_BYTES]; /* For RF_PAD_CONSTANT. */
 } rf_border;
 
+/* A place in an image, whose first pixel reaches from (0, 0) to (1, 1). */
+typedef struct {
+    double x, y;
+} rf_point;
+
 /* One coordinate of an affine map. */
 typedef struct {
     double per_x, per_y, offset;
@@ -56,6 +61,9 @@ typedef struct rf_op_kind {
 
     /* Turns `image` from the input window into the output window, in place or not. */
     rf_status (*run)(const rf_op *op, rf_image *image, rf_arena *scratch, rf_error *error);
+
+    /* Where a point of the input lands in the output. NULL for an op that moves nothing. */
+    rf_point (*move)(const rf_op *op, rf_point point);
 } rf_op_kind;
 
 extern const rf_op_kind rf_crop_op, rf_resize_op, rf_flip_x_op, rf_flip_y_op, rf_transpose_op,

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "image/box.h"
 #include "image/codecs/libjpeg.h"
 #include "image/draw.h"
 #include "image/jpeg/huffman.h"
@@ -90,6 +91,10 @@ rf_status rf_render_begin(rf_decoder *decoder, const rf_plan *plan, rf_bytes enc
 rf_stored_image rf_render_describe(const rf_decoder *decoder) {
     const rf_image_source *source = &decoder->source;
     return (rf_stored_image){source->format, source->size, source->channels};
+}
+
+void rf_render_boxes(const rf_decoder *decoder, rf_boxes *boxes) {
+    rf_boxes_follow(boxes, &decoder->drawn);
 }
 
 static int32_t rows_at_once(const rf_op *op) {

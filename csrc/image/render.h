@@ -10,6 +10,8 @@ typedef struct rf_plan rf_plan;
 /* Library state that is reused from image to image. One for each thread. */
 typedef struct rf_decoder rf_decoder;
 
+typedef struct rf_boxes rf_boxes;
+
 typedef struct {
     int32_t width, height;
 } rf_size;
@@ -35,6 +37,9 @@ typedef struct {
 
 /* What the header of that image says. */
 rf_stored_image rf_render_describe(const rf_decoder *decoder);
+
+/* Takes that image's boxes to where they lie in the output, as rf_boxes_follow does. */
+void rf_render_boxes(const rf_decoder *decoder, rf_boxes *boxes);
 
 /* Decodes and transforms that image. Writes exactly width * height * rf_plan_pixel_bytes() bytes
  * of `output`, which hold nothing of use after a failure. */

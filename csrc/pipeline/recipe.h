@@ -37,6 +37,16 @@ typedef struct {
     bool from_id; /* The one int64 label is the id in an image record's header. */
 } rf_labels;
 
+/* The features that hold an Example's boxes. */
+typedef enum {
+    RF_BOX_LEFT,
+    RF_BOX_TOP,
+    RF_BOX_RIGHT,
+    RF_BOX_BOTTOM,
+    RF_BOX_CLASS,
+    RF_BOX_PARTS
+} rf_box_part;
+
 typedef enum { RF_EXAMPLE, RF_IMAGE_RECORD, RF_IMAGE_FILE } rf_content;
 
 typedef struct {
@@ -49,12 +59,14 @@ typedef struct {
     size_t image_key;
     rf_size image_size; /* What the batch has room for. */
     rf_labels labels;
+    bool boxes; /* A row holds a piece, whose items are rf_box. */
+    size_t box_keys[RF_BOX_PARTS];
     const rf_column *columns;
     size_t column_count;
 } rf_recipe;
 
 /* A batch has one buffer for each of these outputs, and then one for each column. */
-enum { RF_POSITIONS, RF_IMAGES, RF_LABELS, RF_FIRST_COLUMN };
+enum { RF_POSITIONS, RF_IMAGES, RF_LABELS, RF_BOXES, RF_FIRST_COLUMN };
 
 static inline size_t rf_image_bytes(const rf_plan *plan, rf_size size) {
     return (size_t)size.width * size.height * rf_plan_pixel_bytes(plan);
@@ -67,6 +79,8 @@ static inline size_t rf_recipe_row_bytes(const rf_recipe *recipe, size_t output)
         return recipe->plan ? rf_image_bytes(recipe->plan, recipe->image_size) : 0;
     if (output == RF_LABELS)
         return recipe->labels.width * 8;
+    if (output == RF_BOXES)
+        return recipe->boxes ? sizeof(rf_piece) : 0;
     const rf_column *column = &recipe->columns[output - RF_FIRST_COLUMN];
     return rf_column_is_pieces(column) ? sizeof(rf_piece) : column->count * column->item_size;
 }

@@ -2,8 +2,15 @@
 
 #include <stdlib.h>
 
+#include "pipeline/boxes.h"
 #include "pipeline/columns.h"
 #include "records/recordio.h"
+
+/* The parts of a record that the transforms apply to. */
+typedef struct {
+    rf_bytes encoded;
+    rf_boxes boxes;
+} picture;
 
 rf_status rf_sampler_start(rf_sampler *sampler, const rf_recipe *recipe, rf_budget *budget,
                            rf_error *error) {
@@ -23,12 +30,24 @@ void rf_sampler_free(rf_sampler *sampler) {
     rf_arena_release(&sampler->scratch);
 }
 
-static rf_status store_image(rf_sampler *sampler, rf_bytes encoded, uint64_t key, rf_row *row,
-                             rf_error *error) {
+static rf_status store_boxes(rf_sampler *sampler, rf_boxes *boxes, rf_row *row, rf_error *error) {
+    rf_render_boxes(sampler->decoder, boxes);
+    uint8_t *data = rf_row_alloc(row, boxes->count * sizeof(rf_box), error);
+    if (!data)
+        return error->status;
+    memcpy(data, boxes->items, boxes->count * sizeof(rf_box));
+    *(rf_piece *)rf_row_output(row, sampler->recipe, RF_BOXES) = (rf_piece){data, boxes->count};
+    return RF_OK;
+}
+
+static rf_status store_picture(rf_sampler *sampler, picture *found, uint64_t key, rf_row *row,
+                               rf_error *error) {
     const rf_recipe *recipe = sampler->recipe;
     rf_size size;
-    RF_TRY(rf_render_begin(sampler->decoder, recipe->plan, encoded, key, &sampler->scratch, &size,
-                           error));
+    RF_TRY(rf_render_begin(sampler->decoder, recipe->plan, found->encoded, key, &sampler->scratch,
+                           &size, error));
+    if (recipe->boxes)
+        RF_TRY(store_boxes(sampler, &found->boxes, row, error));
     if (size.width == recipe->image_size.width && size.height == recipe->image_size.height)
         return rf_render_finish(sampler->decoder, rf_row_output(row, recipe, RF_IMAGES), error);
 
@@ -132,14 +151,17 @@ static rf_status find_image(rf_sampler *sampler, rf_example *example, rf_bytes *
     return blame_feature(sampler, example, key, error);
 }
 
-static rf_status store_example(rf_sampler *sampler, rf_bytes payload, rf_row *row, rf_bytes *image,
+static rf_status store_example(rf_sampler *sampler, rf_bytes payload, rf_row *row, picture *found,
                                rf_error *error) {
     const rf_recipe *recipe = sampler->recipe;
     rf_example example = rf_example_begin(payload, RF_FEATURES, recipe->max_nesting);
     find_entries(sampler, &example);
-    rf_status status = recipe->plan ? find_image(sampler, &example, image, error) : RF_OK;
+    rf_status status = recipe->plan ? find_image(sampler, &example, &found->encoded, error) : RF_OK;
     if (status == RF_OK && recipe->labels.width)
         status = store_example_labels(sampler, &example, row, error);
+    if (status == RF_OK && recipe->boxes)
+        status = rf_boxes_from_example(recipe, &example, sampler->entries, &sampler->scratch,
+                                       &found->boxes, error);
     if (status == RF_OK)
         status = store_columns(sampler, &example, row, error);
     /* A malformed payload is the cause of whatever else went wrong. */
@@ -147,11 +169,21 @@ static rf_status store_example(rf_sampler *sampler, rf_bytes payload, rf_row *ro
     return status;
 }
 
-static rf_status store_image_record(const rf_recipe *recipe, rf_bytes payload, rf_row *row,
-                                    rf_bytes *image, rf_error *error) {
+static rf_status suggest_boxes(rf_error *error) {
+    rf_error cause = *error;
+    return rf_fail(error, cause.status,
+                   "%s. These look like detection labels, which ImageLoader reads with boxes=True",
+                   cause.message);
+}
+
+static rf_status store_image_record(rf_sampler *sampler, rf_bytes payload, rf_row *row,
+                                    picture *found, rf_error *error) {
+    const rf_recipe *recipe = sampler->recipe;
     rf_image_record record;
     RF_TRY(rf_image_record_parse(payload, &record, error));
-    *image = record.image;
+    found->encoded = record.image;
+    if (recipe->boxes)
+        return rf_boxes_from_label(record.labels, &sampler->scratch, &found->boxes, error);
     if (!recipe->labels.width)
         return RF_OK;
     void *into = rf_row_output(row, recipe, RF_LABELS);
@@ -159,8 +191,9 @@ static rf_status store_image_record(const rf_recipe *recipe, rf_bytes payload, r
         memcpy(into, &record.id, sizeof record.id);
         return RF_OK;
     }
-    return rf_store_labels(&recipe->labels, RF_FLOAT_LIST, record.labels.data,
-                           record.labels.size / sizeof(float), into, error);
+    rf_status status = rf_store_labels(&recipe->labels, RF_FLOAT_LIST, record.labels.data,
+                                       record.labels.size / sizeof(float), into, error);
+    return status != RF_OK && rf_is_detection_label(record.labels) ? suggest_boxes(error) : status;
 }
 
 rf_status rf_sampler_fill(rf_sampler *sampler, rf_bytes payload, uint64_t key, rf_row *row,
@@ -168,11 +201,11 @@ rf_status rf_sampler_fill(rf_sampler *sampler, rf_bytes payload, uint64_t key, r
     const rf_recipe *recipe = sampler->recipe;
     if (sampler->scratch.used || sampler->scratch.charged)
         rf_arena_reset(&sampler->scratch);
-    rf_bytes image = payload;
+    picture found = {.encoded = payload};
     if (recipe->content == RF_EXAMPLE)
-        RF_TRY(store_example(sampler, payload, row, &image, error));
+        RF_TRY(store_example(sampler, payload, row, &found, error));
     else if (recipe->content == RF_IMAGE_RECORD)
-        RF_TRY(store_image_record(recipe, payload, row, &image, error));
+        RF_TRY(store_image_record(sampler, payload, row, &found, error));
     /* Last, so that an odd image is noted only for a row that is good. */
-    return recipe->plan ? store_image(sampler, image, key, row, error) : RF_OK;
+    return recipe->plan ? store_picture(sampler, &found, key, row, error) : RF_OK;
 }

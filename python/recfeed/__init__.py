@@ -1,6 +1,7 @@
 """Fast, bounded training batches from RecordIO and TFRecord files."""
 
 from recfeed import transforms
+from recfeed._boxes import Boxes
 from recfeed._dataset import Dataset, open
 from recfeed._errors import (
     CorruptRecordError,
@@ -21,6 +22,7 @@ from recfeed._writer import Writer
 __version__ = "0.1.0"
 
 __all__ = [
+    "Boxes",
     "CorruptRecordError",
     "Dataset",
     "Error",

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from recfeed import _boxes
+from recfeed._boxes import Boxes
 from recfeed._columns import Columns
 from recfeed._errors import Place, SchemaError
 from recfeed._native import Plan
-from recfeed._recipe import IMAGES, LABELS
+from recfeed._recipe import BOXES, IMAGES, LABELS
 from recfeed._rows import Rows, keep
 from recfeed._run import RawBatch
 
@@ -25,6 +27,7 @@ class ImageBatch:
         indices: Each row's position in the dataset.
         valid: False for a row that only fills a place.
         features: The further columns that `features=` asked for. `batch["name"]` gives one too.
+        boxes: The rows' bounding boxes and their classes. None without `boxes=True`.
     """
 
     __module__ = "recfeed"
@@ -34,6 +37,7 @@ class ImageBatch:
     indices: NDArray[np.int64]
     valid: NDArray[np.bool_]
     features: dict[str, Any]
+    boxes: Boxes | None = None
 
     def __iter__(self) -> Iterator[Any]:
         return iter((self.images, self.labels))
@@ -77,6 +81,7 @@ class ImageAssembler:
     labelling: Labelling
     columns: Columns
     locate: Callable[[int], Place]
+    has_boxes: bool
 
     def __call__(self, raw: RawBatch, rows: Rows) -> ImageBatch:
         size = self._common_size(raw, rows) if raw.odd_sizes else self.size
@@ -86,7 +91,8 @@ class ImageAssembler:
         images = keep(pixels.reshape(raw.rows, *shape), rows)
         labels = self.labelling.labels(raw, rows)
         features = self.columns.of_batch(raw.outputs, raw.rows, rows)
-        return ImageBatch(images, labels, rows.indices, rows.valid, features)
+        boxes = _boxes.of_batch(raw.outputs[BOXES], rows) if self.has_boxes else None
+        return ImageBatch(images, labels, rows.indices, rows.valid, features, boxes)
 
     def _common_size(self, raw: RawBatch, rows: Rows) -> tuple[int, int]:
         """A batch may differ in size from the first record, so long as it agrees with itself."""

@@ -29,13 +29,17 @@ class ImageContent(NamedTuple):
     any_width: bool = False  # only the first values count
 
 
-def inspect(feed: Feed, image_key: str | None, label_key: str | None) -> ImageContent:
+def inspect(feed: Feed, image_key: str | None, label_key: str | None, boxes: bool) -> ImageContent:
     if isinstance(feed.data, Dataset) and feed.data.format == "tfrecord":
         return _inspect_examples(feed, image_key, label_key)
     if image_key is not None or label_key is not None:
         raise ValueError("image_key and label_key name features, which only TFRecord data has")
     if not isinstance(feed.data, Dataset):
+        if boxes:
+            raise ValueError("boxes=True needs record files: class folders have no boxes")
         return ImageContent("image file")
+    if boxes:  # They are the labels.
+        return ImageContent("image record")
     # A compressed file would need a counting pass, and InsightFace's tools cannot read one.
     bookkeeping = () if feed.compressed else _insightface.bookkeeping_positions(feed.data)
     if len(bookkeeping):

@@ -119,6 +119,7 @@ class Recipe:
         labels: Labels | None,
         columns: Sequence[Column],
         max_nesting: int,
+        box_keys: Sequence[bytes] = (),
     ) -> None: ...
     @property
     def row_bytes(self) -> list[int]: ...

@@ -115,6 +115,9 @@ class _Compiler:
             case transforms.Pad(padding, fill, padding_mode):
                 pixel = self._fill("Pad's fill", fill)
                 return Step("pad", padding=padding, padding_mode=padding_mode, fill=pixel)
+            case transforms.Letterbox(size, fill, interpolation):
+                pixel = self._fill("Letterbox's fill", fill)
+                return Step("letterbox", size, filter=_filter(interpolation), fill=pixel)
             case transforms.RandomLighting(alpha):
                 if self.mode == "gray":
                     raise ValueError("RandomLighting needs colour, but mode is 'gray'")

@@ -7,7 +7,7 @@ import numpy as np
 from recfeed._native import Plan
 
 # The outputs of a batch.
-POSITIONS, IMAGES, LABELS, FIRST_COLUMN = range(4)
+POSITIONS, IMAGES, LABELS, BOXES, FIRST_COLUMN = range(5)
 
 
 class Image(NamedTuple):

@@ -1,6 +1,7 @@
-/* The protobuf walk, tf.Example, SequenceExample, MXNet's image header, index text, and every kind
- * of column. Each output is a block of its exact size, so that AddressSanitizer sees any write past
- * it. */
+/* The protobuf walk, tf.Example, SequenceExample, MXNet's image header, index text, boxes, and
+ * every kind of column. Each output is a block of its exact size, so that AddressSanitizer sees any
+ * write past it. */
+#include "pipeline/boxes.h"
 #include "pipeline/sample.h"
 #include "records/index_text.h"
 #include "require.h"
@@ -48,6 +49,8 @@ static void fill_row(rf_bytes payload, unsigned shape, unsigned labelling) {
         .keys = KEYS,
         .key_count = 2,
         .labels = {1, labelling & 3, labelling & 4, labelling & 8, -100, 1000, -100},
+        .boxes = labelling & 32,
+        .box_keys = {[RF_BOX_CLASS] = 1},
         .columns = &column,
         .column_count = 1,
     };
@@ -67,6 +70,28 @@ static void fill_row(rf_bytes payload, unsigned shape, unsigned labelling) {
         free(outputs[i]);
 }
 
+static void read_as_detection_label(rf_bytes labels) {
+    static rf_arena scratch;
+    rf_boxes boxes;
+    rf_error error;
+    rf_status status = rf_boxes_from_label(labels, &scratch, &boxes, &error);
+    REQUIRE(status == RF_OK || rf_is_bad_sample(status));
+    if (status == RF_OK) {
+        rf_op ops[2];
+        rf_op_list list = {.ops = ops, .size = {64, 48}};
+        rf_op *warp = rf_add_op(&list, &rf_warp_op, list.size);
+        warp->warp.x = (rf_linear){0.8, 0.6, -8};
+        warp->warp.y = (rf_linear){-0.6, 0.8, 24};
+        rf_add_crop(&list, 20, -5, (rf_size){32, 32});
+        rf_boxes_follow(&boxes, &list);
+        for (const rf_box *box = boxes.items; box < boxes.items + boxes.count; box++) {
+            REQUIRE(0 <= box->left && box->left < box->right && box->right <= 32);
+            REQUIRE(0 <= box->top && box->top < box->bottom && box->bottom <= 32);
+        }
+    }
+    rf_arena_reset(&scratch);
+}
+
 static void read_as_index(rf_bytes text, unsigned column) {
     uint64_t *numbers = malloc((text.size + 1) / 2 * sizeof *numbers);
     size_t count;
@@ -82,6 +107,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     walk(payload, RF_FEATURES);
     walk(payload, RF_FEATURE_LISTS);
     read_as_index(payload, data[0] & 1);
+    read_as_detection_label(payload);
     fill_row(payload, data[0], data[1]);
     return 0;
 }

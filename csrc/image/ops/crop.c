@@ -82,4 +82,8 @@ static rf_status run(const rf_op *op, rf_image *image, rf_arena *scratch, rf_err
     return RF_OK;
 }
 
-const rf_op_kind rf_crop_op = {trace, rows_at_once, run};
+static rf_point move(const rf_op *op, rf_point point) {
+    return (rf_point){point.x - op->crop.left, point.y - op->crop.top};
+}
+
+const rf_op_kind rf_crop_op = {trace, rows_at_once, run, move};

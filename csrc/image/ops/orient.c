@@ -17,6 +17,10 @@ static rf_status flip_x(const rf_op *op, rf_image *image, rf_arena *scratch, rf_
     return RF_OK;
 }
 
+static rf_point move_flip_x(const rf_op *op, rf_point point) {
+    return (rf_point){op->input_size.width - point.x, point.y};
+}
+
 static rf_window trace_flip_y(const rf_op *op) {
     return (rf_window){op->output_window.x, mirror(op->output_window.y, op->input_size.height)};
 }
@@ -26,6 +30,10 @@ static rf_status flip_y(const rf_op *op, rf_image *image, rf_arena *scratch, rf_
     image->pixels = rf_image_row(image, image->size.height - 1);
     image->stride = -image->stride;
     return RF_OK;
+}
+
+static rf_point move_flip_y(const rf_op *op, rf_point point) {
+    return (rf_point){point.x, op->input_size.height - point.y};
 }
 
 static rf_window trace_transpose(const rf_op *op) {
@@ -45,6 +53,12 @@ static rf_status transpose(const rf_op *op, rf_image *image, rf_arena *scratch, 
     return RF_OK;
 }
 
-const rf_op_kind rf_flip_x_op = {.trace = trace_flip_x, .run = flip_x};
-const rf_op_kind rf_flip_y_op = {.trace = trace_flip_y, .run = flip_y};
-const rf_op_kind rf_transpose_op = {.trace = trace_transpose, .run = transpose};
+static rf_point move_transpose(const rf_op *op, rf_point point) {
+    (void)op;
+    return (rf_point){point.y, point.x};
+}
+
+const rf_op_kind rf_flip_x_op = {.trace = trace_flip_x, .run = flip_x, .move = move_flip_x};
+const rf_op_kind rf_flip_y_op = {.trace = trace_flip_y, .run = flip_y, .move = move_flip_y};
+const rf_op_kind rf_transpose_op = {
+    .trace = trace_transpose, .run = transpose, .move = move_transpose};

@@ -63,4 +63,9 @@ static rf_status run(const rf_op *op, rf_image *image, rf_arena *scratch, rf_err
     return RF_OK;
 }
 
-const rf_op_kind rf_resize_op = {trace, rows_at_once, run};
+static rf_point move(const rf_op *op, rf_point point) {
+    return (rf_point){point.x * op->output_size.width / op->input_size.width,
+                      point.y * op->output_size.height / op->input_size.height};
+}
+
+const rf_op_kind rf_resize_op = {trace, rows_at_once, run, move};

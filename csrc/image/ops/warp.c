@@ -74,4 +74,13 @@ static rf_status run(const rf_op *op, rf_image *image, rf_arena *scratch, rf_err
     return RF_OK;
 }
 
-const rf_op_kind rf_warp_op = {.trace = trace, .run = run};
+/* The op's maps run from output to input, and between the centres of pixels. */
+static rf_point move(const rf_op *op, rf_point point) {
+    rf_linear x = op->warp.x, y = op->warp.y;
+    double across = point.x - 0.5 - x.offset, down = point.y - 0.5 - y.offset;
+    double determinant = x.per_x * y.per_y - x.per_y * y.per_x;
+    return (rf_point){(across * y.per_y - down * x.per_y) / determinant + 0.5,
+                      (down * x.per_x - across * y.per_x) / determinant + 0.5};
+}
+
+const rf_op_kind rf_warp_op = {.trace = trace, .run = run, .move = move};

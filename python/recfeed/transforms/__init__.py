@@ -16,6 +16,7 @@ __all__ = [
     "ColorJitter",
     "Compose",
     "InterpolationMode",
+    "Letterbox",
     "Normalize",
     "Pad",
     "RandomCrop",
@@ -74,6 +75,33 @@ class Resize(_Transform):
             size=sides[0] if len(sides) == 1 else sides or None,
             interpolation=_arguments.interpolation(interpolation, antialias),
             max_size=max_size,
+        )
+
+
+@dataclasses.dataclass(frozen=True, init=False)
+class Letterbox(_Transform):
+    """Resizes the whole image to fit in `size` at the same aspect ratio, and pads it evenly.
+
+    Args:
+        size: (height, width), or the side of a square.
+        fill: The value of the padding, for all channels or for each.
+        interpolation: As in `Resize`.
+    """
+
+    size: tuple[int, int]
+    fill: tuple[float, ...]
+    interpolation: InterpolationMode
+
+    def __init__(
+        self,
+        size: _Size,
+        fill: _Numbers = 114,
+        interpolation: _Interpolation = InterpolationMode.BILINEAR,
+    ) -> None:
+        self._set(
+            size=_arguments.height_and_width(size),
+            fill=_arguments.per_channel("fill", fill),
+            interpolation=_arguments.interpolation(interpolation, antialias=True),
         )
 
 
