@@ -142,13 +142,25 @@ def test_policies(tmp_path, format, policy, fault):
         return
     batch = load(tmp_path, format, payloads, on_error=policy)
     assert batch.valid.sum() == (5 if policy == "replace" else 4)
-    expected = [[i] * (i + 1) * valid for i, valid in zip(batch.indices, batch.valid.tolist(), strict=True)]
+    expected = [
+        [i] * (i + 1) * valid for i, valid in zip(batch.indices, batch.valid.tolist(), strict=True)
+    ]
     assert [classes.tolist() for _, classes in rows_of(batch.boxes)] == expected
 
 
 @pytest.mark.parametrize(
     "label",
-    [3, [2, 5, 0, 0], [9, 5], [1, 5], [2, 0], [2.5, 5], [2, 1e30], [np.nan, 5], [2, 5, 0.5, 0, 0, 1, 1]],
+    [
+        3,
+        [2, 5, 0, 0],
+        [9, 5],
+        [1, 5],
+        [2, 0],
+        [2.5, 5],
+        [2, np.inf],
+        [np.nan, 5],
+        [2, 5, 0.5, 0, 0, 1, 1],
+    ],
 )
 def test_malformed_detection_labels(tmp_path, label):
     with pytest.raises(recfeed.SchemaError, match=r"detection label|not an integer"):
@@ -167,6 +179,14 @@ def test_mismatched_features(tmp_path, key, values, message):
     features = {"image": tile(0), CLASSES: [1, 2], **{side: [0.0, 0.5] for side in SIDES}}
     with pytest.raises(recfeed.SchemaError, match=message):
         load(tmp_path, "tfrecord", [recfeed.pack_example(features | {key: values})])
+
+
+def test_rows_that_pad_a_rank_have_no_boxes(tmp_path, format):
+    path = write(tmp_path, format, [payload(format, tile(0), [WHOLE])] * 3)
+    [batch] = recfeed.ImageLoader(path, 2, boxes=True, rank=1, world_size=2)
+    assert batch.valid.tolist() == [True, False]
+    assert batch.boxes.offsets.tolist() == [0, 1, 1]
+    assert len(batch.boxes.xyxy) == 1
 
 
 def test_without_the_argument(tmp_path):
@@ -198,7 +218,7 @@ def test_real_files(shared, name):
     [batch] = recfeed.ImageLoader(path, 1000, T.Resize((100, 200)), boxes=True)
     schema = {key: recfeed.Feature("float32", (None,), default=[]) for key in SIDES}
     schema[CLASSES] = recfeed.Feature("int64", (None,), default=[])
-    [stored] = recfeed.ExampleLoader(path, 1000, features=schema)
+    [stored] = recfeed.ExampleLoader(path, 1000, schema)
     fractions = np.stack([stored[key].values for key in SIDES], axis=1).clip(0, 1)
     np.testing.assert_allclose(batch.boxes.xyxy, fractions * (200, 100, 200, 100), atol=1e-3)
     assert batch.boxes.classes.tolist() == stored[CLASSES].values.tolist()
@@ -208,7 +228,11 @@ def test_real_files(shared, name):
 
 @pytest.mark.parametrize(
     ("size", "fitted", "padding"),
-    [((40, 80), (25, 50), (0, 2, 0, 3)), ((15, 5), (30, 10), 2 * (20, 0)), ((1, 900), (1, 50), (0, 14, 0, 15))],
+    [
+        ((40, 80), (25, 50), (0, 2, 0, 3)),
+        ((15, 5), (30, 10), 2 * (20, 0)),
+        ((1, 900), (1, 50), (0, 14, 0, 15)),
+    ],
 )
 def test_letterbox_resizes_then_pads(size, fitted, padding):
     expected = apply([T.Resize(fitted), T.Pad(padding, 114)], scene(*size))

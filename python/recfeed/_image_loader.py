@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from recfeed import _checks, _class_folders, _image_content, _paths, _recipe
+from recfeed import _boxes, _checks, _class_folders, _image_content, _paths, _recipe
 from recfeed._class_folders import ClassFolders
 from recfeed._columns import Columns
 from recfeed._dataset import MAX_NESTING, MAX_RECORD_BYTES, Dataset
@@ -51,6 +51,7 @@ class ImageLoader(Loader[ImageBatch]):
         split: The split to take from a folder that has several, as TFDS's do.
         index_dir: A folder in which to keep indexes between runs.
         storage_options: For fsspec, if the source is a URL.
+        boxes: Read each record's bounding boxes, and give them transformed in `batch.boxes`.
         features: Further features of each Example, as a schema. They come in `batch.features`.
         image_key: The feature that holds the image, if it is not a usual one.
         label_key: The feature that holds the label, if it is not a usual one.
@@ -96,6 +97,7 @@ class ImageLoader(Loader[ImageBatch]):
         split: str | None = None,
         index_dir: _paths.PathLike | None = None,
         storage_options: Mapping[str, Any] | None = None,
+        boxes: bool = False,
         features: Mapping[str, Feature] | None = None,
         image_key: str | None = None,
         label_key: str | None = None,
@@ -131,6 +133,7 @@ class ImageLoader(Loader[ImageBatch]):
         )
         plan = self._compile(transform)
         self._transform = transform
+        self._has_boxes = _checks.flag("boxes", boxes)
         self._any_width = label_width is not None
         if label_width is not None:
             label_width = _checks.integer("label_width", label_width, 1, 1 << 24)
@@ -147,7 +150,7 @@ class ImageLoader(Loader[ImageBatch]):
         self._feed = feed = Feed(
             data, indices, owned=data is not source, memory_limit=settings.memory_limit
         )
-        self._content = content = _image_content.inspect(feed, image_key, label_key)
+        self._content = content = _image_content.inspect(feed, image_key, label_key, boxes)
         if features and content.kind != "example":
             raise ValueError("features names parts of an Example, which only TFRecord data has")
         self._any_width |= content.any_width
@@ -193,9 +196,13 @@ class ImageLoader(Loader[ImageBatch]):
             labels=labels if labels.width else None,
             columns=self._columns.descriptions,
             max_nesting=data._max_nesting if isinstance(data, Dataset) else 0,
+            box_keys=_boxes.KEYS if self._has_boxes else (),
         )
-        assemble = ImageAssembler(plan, size, labelling, self._columns, self._feed.locate)
-        return Product(recipe, self._feed.varying_bytes(self._columns), assemble)
+        assemble = ImageAssembler(
+            plan, size, labelling, self._columns, self._feed.locate, self._has_boxes
+        )
+        box_bytes = _boxes.TYPICAL_ROW_BYTES if self._has_boxes else 0
+        return Product(recipe, self._feed.varying_bytes(self._columns) + box_bytes, assemble)
 
     def _first_size(self, plan: Plan) -> tuple[int, int]:
         for encoded in _image_content.encoded_images(self._feed, self._content):
