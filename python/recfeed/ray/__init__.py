@@ -1,0 +1,84 @@
+"""Record files as Ray Datasets. Every row has `position`, its record's place in the dataset."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import ray.data
+
+from recfeed import _paths
+from recfeed._dataset import Dataset
+from recfeed._schema import Feature
+from recfeed.ray._datasource import RecfeedDatasource
+from recfeed.ray._piece import whole_files
+from recfeed.ray._readers import ExampleReader, ImageReader, PayloadReader, Reader
+
+__all__ = ["read_examples", "read_images", "read_records"]
+
+_FOR_DRIVER = ("split", "index_dir")
+_FOR_EACH_FILE = ("max_record_bytes", "max_nesting", "storage_options")
+
+
+def read_records(
+    source: _paths.Paths, *, ray_options: Mapping[str, Any] | None = None, **options: Any
+) -> ray.data.Dataset:
+    """Rows of `position` and `payload`.
+
+    Args:
+        source: Whatever `recfeed.open` takes. Every node must see the files at the same paths.
+        ray_options: For `ray.data.read_datasource`, such as `override_num_blocks`.
+        **options: For `recfeed.open`. `max_errors` counts within each task.
+    """
+    return _read(PayloadReader, source, ray_options, options)
+
+
+def read_examples(
+    source: _paths.Paths,
+    schema: Mapping[str, Feature] | None = None,
+    *,
+    ray_options: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> ray.data.Dataset:
+    """Rows of `position` and the features. `on_error="mask"` adds `valid`.
+
+    Args:
+        source: As in `read_records`.
+        schema: The features wanted. By default it is inferred, once for all tasks.
+        ray_options: As in `read_records`.
+        **options: For each task's `ExampleLoader`.
+    """
+    return _read(ExampleReader, source, ray_options, options | {"schema": schema})
+
+
+def read_images(
+    source: _paths.Paths,
+    transform: object = None,
+    *,
+    ray_options: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> ray.data.Dataset:
+    """Rows of `position`, `image`, any `label` and any `features`. `on_error="mask"` adds `valid`.
+
+    Args:
+        source: As in `read_records`.
+        transform: As in `ImageLoader`. Random draws follow from `seed` and the split into tasks.
+        ray_options: As in `read_records`.
+        **options: For each task's `ImageLoader`.
+    """
+    return _read(ImageReader, source, ray_options, options | {"transform": transform})
+
+
+def _read(
+    reader_type: type[Reader],
+    source: _paths.Paths,
+    ray_options: Mapping[str, Any] | None,
+    options: dict[str, Any],
+) -> ray.data.Dataset:
+    for_driver, for_each_file = (
+        {name: options.pop(name) for name in names if name in options}
+        for names in (_FOR_DRIVER, _FOR_EACH_FILE)
+    )
+    reader = reader_type(**options)
+    with Dataset(source, **for_driver, **for_each_file) as data:
+        files = list(whole_files(data, for_each_file, reader.prepare(data)))
+    datasource = RecfeedDatasource(files, reader)
+    return ray.data.read_datasource(datasource, **(ray_options or {}))

@@ -1,0 +1,33 @@
+"""A batch's columns as an Arrow table. Numbers are not copied."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from ray.data.extensions import ArrowTensorArray
+
+from recfeed._columns import Values
+from recfeed._schema import Ragged
+
+
+def table(columns: dict[str, Values]) -> pa.Table:
+    return pa.table({name: _array(values) for name, values in columns.items()})
+
+
+def _array(values: Values) -> pa.Array:
+    if isinstance(values, Ragged):
+        return pa.LargeListArray.from_arrays(values.offsets, _lists(values.values))
+    if values.ndim > 1 and values.size and values.dtype != object:
+        return ArrowTensorArray.from_numpy(values)
+    return _lists(values)
+
+
+def _lists(values: NDArray[Any]) -> pa.Array:
+    """A level of lists for each side after the first."""
+    array = pa.array(values.ravel(), pa.large_binary() if values.dtype == object else None)
+    for axis in reversed(range(1, values.ndim)):
+        offsets = np.arange(math.prod(values.shape[:axis]) + 1) * values.shape[axis]
+        array = pa.LargeListArray.from_arrays(offsets, array)
+    return array

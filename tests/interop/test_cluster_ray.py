@@ -1,0 +1,147 @@
+"""recfeed.ray on a real cluster of two nodes, all on loopback."""
+
+import os
+import signal
+import tempfile
+
+# Ray reads these on import. Without the first, it finds its address through a public one.
+os.environ.update(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_USAGE_STATS_ENABLED="0")
+
+import numpy as np
+import pytest
+import ray
+import simplejpeg
+from ray._private.node import Node
+from ray.cluster_utils import Cluster
+
+import recfeed
+import recfeed.ray
+from recfeed import transforms as T
+
+COUNT = 120
+TASKS = {"override_num_blocks": 4}
+BLOCK_BYTES = 16 << 10
+JPEG = simplejpeg.encode_jpeg(np.random.default_rng(0).integers(0, 256, (32, 32, 3), np.uint8))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def cluster():
+    # Not under tmp_path, which is too long for a socket's name.
+    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RAY_TMPDIR", folder)
+        # This process asks cloud metadata servers even with the dashboard and statistics off.
+        patch.setattr(Node, "start_api_server", lambda *args, **kwargs: None)
+        nodes = Cluster()
+        try:
+            for _ in range(2):
+                # A stated TPU count forestalls detection, which may ask a metadata server too.
+                nodes.add_node(
+                    node_ip_address="127.0.0.1", include_dashboard=False, resources={"TPU": 0}
+                )
+            ray.init(address=nodes.address)
+            assert [node["NodeManagerAddress"] for node in ray.nodes()] == ["127.0.0.1"] * 2
+            context = ray.data.DataContext.get_current()
+            context.target_max_block_size = BLOCK_BYTES
+            context.enable_progress_bars = False
+            yield
+        finally:
+            ray.shutdown()
+            nodes.shutdown()
+
+
+def example(number, image=JPEG):
+    return recfeed.pack_example(
+        {"image": image, "label": number, "pair": [0.5, number], "tags": [7] * (1 + number % 3)}
+    )
+
+
+def write(path, payloads, **options):
+    with recfeed.Writer(path, **options) as writer:
+        for payload in payloads:
+            writer.write(payload)
+    return path
+
+
+@pytest.fixture
+def files(tmp_path):
+    return [
+        write(tmp_path / "a.tfrecord", map(example, range(90))),
+        write(tmp_path / "b.tfrecord", map(example, range(90, COUNT)), compression="gzip"),
+    ]
+
+
+def rows_of(dataset):
+    return sorted(dataset.take_all(), key=lambda row: row["position"])
+
+
+def test_each_record_comes_once_from_two_nodes_in_bounded_blocks(files):
+    dataset = recfeed.ray.read_records(files, ray_options=TASKS).materialize()
+    assert rows_of(dataset) == [{"position": n, "payload": example(n)} for n in range(COUNT)]
+    blocks = [meta for bundle in dataset.iter_internal_ref_bundles() for meta in bundle.metadata]
+    assert len({block.node_id for block in blocks}) == 2
+    assert max(block.size_bytes for block in blocks) <= 2 * BLOCK_BYTES
+
+
+def test_examples_share_one_inferred_schema(files):
+    rows = rows_of(recfeed.ray.read_examples(files, ray_options=TASKS))
+    assert [row["position"] for row in rows] == list(range(COUNT))
+    for n, row in enumerate(rows):
+        assert (row["image"], row["label"], list(row["pair"])) == (JPEG, n, [0.5, n])
+        assert list(row["tags"]) == [7] * (1 + n % 3)
+
+
+def test_chosen_images_equal_the_loaders(files):
+    chosen = [3, 3, 50, 89, 100]
+    rows = rows_of(recfeed.ray.read_images(files, T.Resize(16), indices=chosen, ray_options=TASKS))
+    (batch,) = recfeed.ImageLoader(files, 5, T.Resize(16), indices=chosen)
+    assert [row["label"] for row in rows] == [row["position"] for row in rows] == chosen
+    np.testing.assert_array_equal([row["image"] for row in rows], batch.images)
+
+
+def test_a_worker_dies_in_mid_task(files, tmp_path):
+    died = tmp_path / "died"
+
+    def die_once(batch):
+        if 20 in batch["position"] and not died.exists():
+            died.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return batch
+
+    dataset = recfeed.ray.read_images(files, T.RandomResizedCrop(32), ray_options=TASKS)
+    calm = rows_of(dataset)
+    retried = rows_of(dataset.map_batches(die_once, batch_size=None))  # Fused with the read.
+    assert died.exists()
+    assert [row["position"] for row in retried] == list(range(COUNT))
+    np.testing.assert_array_equal([r["image"] for r in retried], [r["image"] for r in calm])
+    # All records hold one picture, so tasks that shared their draws would repeat crops.
+    assert len({row["image"].tobytes() for row in calm}) > 0.9 * COUNT
+
+
+def test_damage_is_raised_with_its_place_or_skipped(files):
+    offset = sum(len(example(n)) + 16 for n in range(70))
+    with files[0].open("r+b") as file:
+        file.seek(offset + 100)
+        file.write(b"damage")
+    with pytest.raises(recfeed.CorruptRecordError, match=f"record 70, offset {offset}") as caught:
+        recfeed.ray.read_records(files, ray_options=TASKS).materialize()
+    assert (caught.value.path, caught.value.offset) == (str(files[0]), offset)
+    rows = rows_of(recfeed.ray.read_records(files, on_error="skip", ray_options=TASKS))
+    assert [row["position"] for row in rows] == [n for n in range(COUNT) if n != 70]
+
+
+def test_a_bad_image_is_raised_or_masked(tmp_path):
+    records = (recfeed.pack_image_record(JPEG[:50] if n == 30 else JPEG, n) for n in range(40))
+    path = write(tmp_path / "a.rec", records)
+    with pytest.raises(recfeed.ImageDecodeError, match=r"a\.rec, record 30, offset \d+"):
+        recfeed.ray.read_images(path, ray_options=TASKS).materialize()
+    rows = rows_of(recfeed.ray.read_images(path, on_error="mask", ray_options=TASKS))
+    assert [(row["label"], row["valid"]) for row in rows] == [
+        (-100, False) if n == 30 else (n, True) for n in range(40)
+    ]
+
+
+def test_bad_arguments_are_refused_on_the_driver(files):
+    with pytest.raises(TypeError, match="shuffle"):
+        recfeed.ray.read_images(files, shuffle=True)
+    with pytest.raises(ValueError, match="'position'"):
+        recfeed.ray.read_examples(files, {"position": recfeed.Feature("int64")})
