@@ -42,7 +42,8 @@ Boxes.__module__ = "recfeed"
 def of_batch(output: tuple[bytearray, bytearray], rows: Rows) -> Boxes:
     """A row that is not valid gets no boxes, even if it holds a real image."""
     boxes = np.frombuffer(output[0], _BOX)
-    counts: NDArray[np.int64] = np.diff(np.frombuffer(output[1], np.int64))
+    ends = np.frombuffer(output[1], np.int64)
+    counts = ends[1:] - ends[:-1]
     kept = np.ones(len(counts), bool) if rows.kept is None else rows.kept
     wanted = kept.copy()
     wanted[kept] = rows.valid
