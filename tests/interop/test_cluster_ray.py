@@ -98,6 +98,16 @@ def test_chosen_images_equal_the_loaders(files):
     np.testing.assert_array_equal([row["image"] for row in rows], batch.images)
 
 
+def test_boxes_come_as_lists(tmp_path):
+    sides = {"xmin": 0.25, "ymin": 0.0, "xmax": 0.5, "ymax": 1.0}
+    box = {f"image/object/bbox/{side}": value for side, value in sides.items()}
+    record = recfeed.pack_example({"image": JPEG, "image/object/class/label": 3, **box})
+    path = write(tmp_path / "a.tfrecord", [record] * 8)
+    rows = rows_of(recfeed.ray.read_images(path, T.Resize(16), boxes=True, ray_options=TASKS))
+    found = [(row["boxes"], row["box_classes"]) for row in rows]
+    assert found == [([[4, 0, 8, 16]], [3])] * 8
+
+
 def test_a_worker_dies_in_mid_task(files, tmp_path):
     died = tmp_path / "died"
 

@@ -62,7 +62,7 @@ def read_images(
         source: As in `read_records`.
         transform: As in `ImageLoader`. Random draws follow from `seed` and the split into tasks.
         ray_options: As in `read_records`.
-        **options: For each task's `ImageLoader`.
+        **options: For each task's `ImageLoader`. `boxes=True` adds `boxes` and `box_classes`.
     """
     return _read(ImageReader, source, ray_options, options | {"transform": transform})
 

@@ -17,6 +17,7 @@ from recfeed._image_batch import ImageBatch
 from recfeed._image_loader import ImageLoader
 from recfeed._native import derive_key
 from recfeed._order import Positions
+from recfeed._schema import Ragged
 from recfeed.ray import _arrow
 from recfeed.ray._piece import Piece, PieceFaults
 
@@ -148,7 +149,8 @@ class ImageReader(_LoaderReader):
 
     def _settle(self, loader: ImageLoader) -> None:
         content, self._label_width = loader._content, loader._labelling.width
-        own = ("image", "label") if self._label_width else ("image",)
+        own = ["image", "label"] if self._label_width else ["image"]
+        own += ["boxes", "box_classes"] if loader._has_boxes else []
         self._refuse_clash(self._options.get("features") or (), *own)
         self._options["image_key"] = content.image_key or None
         self._options["label_key"] = content.label_key or None
@@ -164,5 +166,10 @@ class ImageReader(_LoaderReader):
             )
 
     def _columns(self, batch: ImageBatch) -> dict[str, Values]:
-        labels = {} if batch.labels is None else {"label": batch.labels}
-        return {"image": batch.images, **labels, **batch.features}
+        columns: dict[str, Values] = {"image": batch.images}
+        if batch.labels is not None:
+            columns["label"] = batch.labels
+        if batch.boxes is not None:
+            columns["boxes"] = Ragged(batch.boxes.xyxy, batch.boxes.offsets)
+            columns["box_classes"] = Ragged(batch.boxes.classes, batch.boxes.offsets)
+        return columns | batch.features
