@@ -15,12 +15,15 @@ PACKAGES_cluster := 'ray[data]==2.61.0' fsspec s3fs aiohttp 'moto[server]'
 # Enough to import recfeed and run its tests there, with PYTHONPATH=python.
 PEER_BASICS := simplejpeg==1.9.0 tqdm pillow pytest pytest-timeout
 
-.PHONY: contest peers $(ENVIRONMENTS:%=peer-%)
+.PHONY: contest bench-dataloader peers $(ENVIRONMENTS:%=peer-%)
 
 contest: build peers ## Install the other readers, time all on images and draw a chart
 	@$(BIN)/python -m bench --photos $(call quote-path,$(PHOTOS)) --no-threads \
 		--workloads train/orig train/small eval/orig decode/orig \
 		--chart build/bench/contest.svg $(ARGS)
+
+bench-dataloader: build peer-torch ## Time recfeed.torch beside torch's DataLoader, on two CPUs
+	@$(BIN)/python -m bench.dataloader --photos $(call quote-path,$(PHOTOS)) $(ARGS)
 
 peers: $(PEERS:%=peer-%) ## Install the other readers (9 GB); make peer-mxnet installs one
 

@@ -64,7 +64,7 @@ def print_readers(workload: str, results: Mapping[str, Result]) -> None:
     _print_row(workload, "records/CPU-s", "records/s", "peak MB", "distance", titles)
     for name, result in results.items():
         leads = [
-            _judge(
+            judge(
                 results[subject].per_cpu_second / result.per_cpu_second,
                 SPEEDUP_TARGETS.get((workload, subject, name)),
             )
@@ -75,7 +75,7 @@ def print_readers(workload: str, results: Mapping[str, Result]) -> None:
         distance = "" if result.distance is None else f"{result.distance:.2f}"
         _print_row(f"  {name}", *rates, f"{result.peak_bytes / 1e6:,.0f}", distance, leads)
     if workload in LEAD_TARGETS and (lead := lead_over_fastest(results)):
-        print(f"  Over the fastest peer, {lead.peer}: {_judge(lead.ratio, LEAD_TARGETS[workload])}")
+        print(f"  Over the fastest peer, {lead.peer}: {judge(lead.ratio, LEAD_TARGETS[workload])}")
 
 
 def print_threads(workload: str, results: ThreadResults) -> None:
@@ -85,7 +85,7 @@ def print_threads(workload: str, results: ThreadResults) -> None:
         ("two threads", results.two, TWO_THREADS_TARGET),
         ("one, while a Python thread spins", results.beside_spinner, BESIDE_SPINNER_TARGET),
     ]:
-        verdict = _judge(result.per_second / results.one.per_second, target)
+        verdict = judge(result.per_second / results.one.per_second, target)
         print(
             f"  {name:<34}{result.per_second:>10,.0f}{result.peak_bytes / 1e6:>9,.0f}   {verdict}"
         )
@@ -100,7 +100,7 @@ def _print_row(
     print(f"{name:<20}{cpu_rate:>14}{rate:>12}{peak:>9}{distance:>10}   {columns}".rstrip())
 
 
-def _judge(ratio: float, target: float | None) -> str:
+def judge(ratio: float, target: float | None) -> str:
     if target is None:
         return f"{ratio:.2f}x"
     return f"{ratio:.2f}x (target {target}x: {'met' if ratio >= target else 'MISSED'})"

@@ -52,7 +52,20 @@ class ClassFolders:
         self.names_digest = names.digest()
         self.class_ends = np.array(list(accumulate(counts)))
         self.index_bytes = len(paths.packed) + paths.starts.nbytes
-        self.source = Source.of_files(paths, max_record_bytes, paths.packed, paths.starts)
+        self._paths, self._max_record_bytes = paths, max_record_bytes
+        self._attach()
+
+    def __getstate__(self) -> dict[str, object]:
+        """The listing goes along, so that a position means the same in another process."""
+        return {name: value for name, value in vars(self).items() if name != "source"}
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state)
+        self._attach()
+
+    def _attach(self) -> None:
+        paths = self._paths
+        self.source = Source.of_files(paths, self._max_record_bytes, paths.packed, paths.starts)
 
 
 def find(folder: str) -> list[str] | None:

@@ -1,0 +1,206 @@
+"""recfeed.torch in one process, and under DataLoader."""
+
+import io
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from torch.utils.data import DataLoader, IterableDataset, get_worker_info
+from torchvision import transforms as v1
+from torchvision.datasets import ImageFolder
+from torchvision.transforms import v2
+
+import recfeed
+from recfeed import Feature
+from recfeed import transforms as T
+from recfeed.torch import ExampleLoader, ImageDataset, ImageLoader
+from recfeed.torch._tensors import Converter
+
+COUNT = 12
+
+
+def jpeg(seed):
+    encoded = io.BytesIO()
+    pixels = np.random.default_rng(seed).integers(0, 256, (20, 24, 3), np.uint8)
+    Image.fromarray(pixels).save(encoded, "JPEG")
+    return encoded.getvalue()
+
+
+def write(path, payloads):
+    with recfeed.Writer(path) as writer:
+        for payload in payloads:
+            writer.write(payload)
+    return path
+
+
+@pytest.fixture
+def recordio(tmp_path):
+    return write(tmp_path / "a.rec", (recfeed.pack_image_record(jpeg(i), i) for i in range(COUNT)))
+
+
+@pytest.fixture
+def tfrecord(tmp_path):
+    examples = ({"image": jpeg(i), "label": i, "tags": [i] * (i % 3 + 1)} for i in range(COUNT))
+    return write(tmp_path / "a.tfrecord", map(recfeed.pack_example, examples))
+
+
+@pytest.fixture
+def folders(tmp_path):
+    for i in range(COUNT):
+        path = tmp_path / "classes" / f"kind{i // 5}" / f"{i:02}.jpg"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(jpeg(i))
+    return tmp_path / "classes"
+
+
+@pytest.fixture
+def faces(tmp_path):
+    header = recfeed.pack_image_record(b"", [COUNT + 1, COUNT + 2])
+    images = (recfeed.pack_image_record(jpeg(i), [0, 1], id=i + 1) for i in range(COUNT))
+    identity = recfeed.pack_image_record(b"", [1, COUNT + 1], id=COUNT + 1)
+    return write(tmp_path / "faces.rec", [header, *images, identity])
+
+
+@pytest.fixture
+def damaged(tmp_path):
+    images = [jpeg(0), jpeg(1)[:700], jpeg(2)]
+    return write(tmp_path / "bad.rec", map(recfeed.pack_image_record, images, range(3)))
+
+
+def test_importing_recfeed_leaves_torch_alone():
+    program = "import sys, recfeed; sys.exit('torch' in sys.modules)"
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.filterwarnings("error")
+def test_tensors_share_the_batch_memory(recordio):
+    batch = next(iter(recfeed.ImageLoader(recordio, 4)))
+    tensors = Converter(False, None)(batch)
+    for name in ("images", "labels", "indices", "valid"):
+        assert getattr(tensors, name).data_ptr() == getattr(batch, name).ctypes.data
+
+
+@pytest.mark.parametrize("channels_last", [False, True])
+def test_batches_equal_the_arrays(recordio, channels_last):
+    options = {"transform": [T.RandomResizedCrop(16), T.ToTensor()], "shuffle": True}
+    tensors = list(ImageLoader(recordio, 5, channels_last=channels_last, **options))
+    strides = torch.channels_last if channels_last else torch.contiguous_format
+    arrays = recfeed.ImageLoader(recordio, 5, **options)
+    for (images, labels), batch in zip(tensors, arrays, strict=True):
+        assert images.is_contiguous(memory_format=strides)
+        assert torch.equal(images, torch.from_numpy(batch.images))
+        assert torch.equal(labels, torch.from_numpy(batch.labels))
+
+
+def test_channels_last_excludes_a_layout(recordio):
+    with pytest.raises(ValueError, match="not both"):
+        ImageLoader(recordio, 4, channels_last=True, layout="NHWC")
+
+
+@pytest.mark.filterwarnings("error")
+def test_examples_keep_their_structure(tfrecord):
+    schema = {"image": Feature("bytes"), "tags": Feature("int64", (None,))}
+    batch = next(iter(ExampleLoader(tfrecord, 3, schema)))
+    assert batch["image"].tolist() == [jpeg(i) for i in range(3)]
+    assert isinstance(batch["tags"], recfeed.Ragged)
+    assert torch.equal(batch["tags"].offsets, torch.tensor([0, 1, 3, 6]))
+    assert torch.equal(batch.indices[batch.valid], torch.arange(3))
+
+
+def test_all_of_a_batch_goes_to_the_device(tfrecord):
+    features = {"tags": Feature("int64", (None,))}
+    batch = next(iter(ImageLoader(tfrecord, 4, features=features, device="meta", pin_memory=True)))
+    assert all(part.is_meta for part in (*batch, batch.indices, batch.valid, *batch["tags"]))
+
+
+def test_the_iterator_goes_on_after_an_error(damaged):
+    batches = iter(ImageLoader(damaged, 2))
+    with pytest.raises(recfeed.ImageDecodeError):
+        next(batches)
+    assert next(batches).labels.tolist() == [2]
+
+
+def test_ranks_before_the_process_group(recordio, monkeypatch):
+    monkeypatch.setenv("RANK", "1")
+    monkeypatch.setenv("WORLD_SIZE", "3")
+    (batch,) = ImageLoader(recordio, COUNT)
+    (expected,) = recfeed.ImageLoader(recordio, COUNT, rank=1, world_size=3)
+    assert batch.indices.tolist() == expected.indices.tolist()
+    assert len(ImageLoader(recordio, 1, world_size=1)) == COUNT
+    with pytest.raises(ValueError, match="pass rank too"):
+        ImageLoader(recordio, 1, world_size=2)
+
+
+class Wrapper(IterableDataset):
+    def __init__(self, make_loader):
+        self.make_loader = make_loader
+
+    def __iter__(self):
+        return (batch.indices for batch in self.make_loader())
+
+
+@pytest.mark.parametrize("context", ["fork", "spawn"])
+@pytest.mark.parametrize(
+    "kind", [ImageLoader, ExampleLoader, recfeed.ImageLoader, recfeed.ExampleLoader]
+)
+def test_workers_refuse_a_loader(tfrecord, kind, context):
+    wrapped = DataLoader(kind(tfrecord, 4), None, num_workers=2, multiprocessing_context=context)
+    with pytest.raises((TypeError, ValueError), match=r"ImageDataset|one in each process"):
+        list(wrapped)
+
+
+def test_workers_refuse_a_loader_within_a_dataset(recordio):
+    loader = recfeed.ImageLoader(recordio, 4)
+    with pytest.raises(ValueError, match="would repeat data"):
+        list(DataLoader(Wrapper(lambda: loader), None, num_workers=1))
+
+
+def test_workers_may_make_loaders_of_their_own(recordio):
+    dataset = Wrapper(lambda: ImageLoader(recordio, 3, rank=get_worker_info().id, world_size=2))
+    assert sorted(torch.cat(list(DataLoader(dataset, None, num_workers=2)))) == [*range(COUNT)]
+
+
+def test_a_dataloader_without_workers_advances_the_epoch(recordio):
+    loader = ImageLoader(recordio, 4)
+    assert (len(list(DataLoader(loader, None))), loader.epoch) == (3, 1)
+
+
+@pytest.mark.parametrize("source", ["recordio", "tfrecord", "folders", "faces"])
+def test_dataset_equals_the_loader(request, source):
+    path = request.getfixturevalue(source)
+    (expected,) = ImageLoader(path, COUNT)
+    ((images, labels),) = DataLoader(ImageDataset(path), COUNT, num_workers=1)
+    assert torch.equal(images, expected.images)
+    assert torch.equal(labels, expected.labels)
+
+
+def test_dataset_in_spawned_workers(recordio, tfrecord, folders, faces):
+    transform = v2.Compose([v2.CenterCrop(8), v2.ToDtype(torch.float32, scale=True)])
+    parts = [ImageDataset(path, transform) for path in (recordio, tfrecord, folders, faces)]
+    dataset = torch.utils.data.ConcatDataset(parts)
+    spawned = DataLoader(dataset, 8, num_workers=2, multiprocessing_context="spawn")
+    torch.testing.assert_close(list(spawned), list(DataLoader(dataset, 8)))
+
+
+def test_dataset_stands_in_for_image_folder(folders):
+    transform = v1.Compose([v1.Resize(10), v1.ToTensor()])
+    ours, theirs = ImageDataset(folders, transform, pil=True), ImageFolder(folders, transform)
+    assert ours.classes == theirs.classes
+    torch.testing.assert_close(list(ours), list(theirs))
+
+
+def test_dataset_errors_say_where(damaged):
+    dataset = ImageDataset(damaged, indices=[1, 2])
+    assert dataset[-1][1] == 2
+    with pytest.raises(recfeed.ImageDecodeError, match=r"bad\.rec, record 1"):
+        list(DataLoader(dataset, num_workers=1))
+
+
+def test_dataset_labels_with_fractions(tmp_path):
+    path = write(tmp_path / "a.rec", [recfeed.pack_image_record(jpeg(0), [0.5, 2])])
+    with pytest.raises(recfeed.SchemaError, match="label_dtype"):
+        ImageDataset(path)[0]
+    assert ImageDataset(path, label_dtype="float32")[0][1].tolist() == [0.5, 2]
