@@ -1,11 +1,12 @@
 """What both loaders share: epochs, ranks, saved state and the memory limit."""
 
+import os
 import weakref
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from typing import Any, Generic, NamedTuple, NoReturn, Self, TypeVar
 
-from recfeed import _checks, _memory, _state
+from recfeed import _checks, _memory, _state, _torch_workers
 from recfeed._errors import Error
 from recfeed._faults import logger
 from recfeed._feed import Feed
@@ -40,6 +41,7 @@ class Loader(Generic[BatchT]):
             replace=settings.policy == "replace",
         )
         self._epoch = 0
+        self._maker_pid = os.getpid()
         self._position = 0  # Rows of this epoch that have been delivered, over all ranks.
         self._resuming = False
         self._samples, self._seconds, self._wait_seconds = 0, 0.0, 0.0
@@ -71,6 +73,7 @@ class Loader(Generic[BatchT]):
     def __iter__(self) -> Iterator[BatchT]:
         """Starts the epoch anew, or from a state just loaded. Any earlier iterator ends."""
         self._require_open()
+        _torch_workers.check(self._maker_pid, self._settings.rank)
         self._end_pass()
         if not self._resuming:
             self._position = 0
@@ -128,6 +131,10 @@ class Loader(Generic[BatchT]):
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def __getitem__(self, index: object) -> NoReturn:
+        """DataLoader takes whatever is not an IterableDataset for a map-style one."""
+        raise TypeError(f"{type(self).__name__} cannot be indexed. {_torch_workers.ADVICE}")
 
     def __getstate__(self) -> object:
         raise TypeError(f"{type(self).__name__} cannot be pickled; make one in each process")
