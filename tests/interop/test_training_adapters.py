@@ -116,6 +116,13 @@ def test_all_of_a_batch_goes_to_the_device(tfrecord):
     assert all(part.is_meta for part in (*batch, batch.indices, batch.valid, *batch["tags"]))
 
 
+def test_boxes_are_tensors(tmp_path):
+    label = [2, 5, 3, 0.25, 0.25, 0.5, 0.5]
+    path = write(tmp_path / "a.rec", [recfeed.pack_image_record(jpeg(0), label)])
+    (batch,) = ImageLoader(path, 1, boxes=True)
+    assert all(map(torch.is_tensor, batch.boxes))
+
+
 def test_the_iterator_goes_on_after_an_error(damaged):
     batches = iter(ImageLoader(damaged, 2))
     with pytest.raises(recfeed.ImageDecodeError):

@@ -1,7 +1,7 @@
 """Images by position, for transforms written in Python."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 from typing import Any, SupportsIndex
 
@@ -49,6 +49,7 @@ class ImageDataset(torch.utils.data.Dataset):
         indices: ArrayLike | None = None,
         split: str | None = None,
         index_dir: _paths.PathLike | None = None,
+        storage_options: Mapping[str, Any] | None = None,
         image_key: str | None = None,
         label_key: str | None = None,
         label_dtype: DTypeLike = "int64",
@@ -74,10 +75,12 @@ class ImageDataset(torch.utils.data.Dataset):
             max_scans=max_scans,
         )
         folders = _class_folders_of(source, max_record_bytes) if split is None else None
-        self._data = folders or as_dataset(source, split, index_dir, max_record_bytes, max_nesting)
+        self._data = folders or as_dataset(
+            source, split, index_dir, storage_options, max_record_bytes, max_nesting
+        )
         self.classes = folders.classes if folders else None
         feed = self._feed_over(indices)
-        self._content = _image_content.inspect(feed, image_key, label_key)
+        self._content = _image_content.inspect(feed, image_key, label_key, boxes=False)
         self._members = feed.members
 
     def __len__(self) -> int:
