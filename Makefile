@@ -37,7 +37,7 @@ lint: build $(LINT_OBJECTS) ## Check layout, types and compiler warnings
 	$(BIN)/ruff check --cache-dir build/ruff
 	$(BIN)/ruff format --cache-dir build/ruff --check
 	$(BIN)/mypy --cache-dir build/mypy
-	$(BIN)/cython-lint $(CYTHON_FILES)
+	@PATH="$(abspath $(BIN)):$$PATH" cython-lint $(CYTHON_FILES) # It runs pycodestyle by name.
 	@$(BIN)/clang-format --dry-run -Werror $(C_FILES)
 
 format: build ## Reformat the Python and the C
