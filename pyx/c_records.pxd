@@ -44,6 +44,11 @@ cdef extern from "records/shard.h" nogil:
         uint8_t data[512]
         size_t size
 
+    ctypedef rf_status (*rf_fetch)(void *context, uint64_t offset, uint8_t *into, size_t size,
+                                   rf_error *error) noexcept nogil
+
+    void rf_file_open_remote(rf_file *file, uint64_t size, int64_t modified, rf_fetch fetch,
+                             void *context)
     rf_status rf_file_read(rf_file *file, uint64_t offset, void *into, size_t size, rf_error *error)
     void rf_file_close(rf_file *file)
     rf_status rf_shard_open(rf_shard *shard, const char *path, rf_head *head, rf_error *error)
@@ -64,6 +69,7 @@ cdef extern from "records/cursor.h" nogil:
                              rf_error *error)
     rf_status rf_cursor_scan(rf_cursor *cursor, uint64_t *starts, uint8_t *damaged,
                              size_t capacity, size_t *count, rf_error *error)
+    void rf_cursor_step_back(rf_cursor *cursor, const rf_frame *frame)
     void rf_cursor_release(rf_cursor *cursor)
 
 

@@ -1,6 +1,7 @@
 # The one place where a status becomes an exception.
 
 import os
+import threading
 
 from recfeed import _errors
 
@@ -13,9 +14,23 @@ cdef dict ERROR_CLASSES = {
     core.RF_OVER_BUDGET: _errors.LimitError,
 }
 
+# An exception from a callback waits here while C unwinds, and this errno stands for it.
+cdef object in_transit = threading.local()
+cdef int RAISED_IN_CALLBACK = -1
+
+
+cdef core.rf_status fail_with(exception, core.rf_error *error) noexcept:
+    in_transit.exception = exception
+    error.status = core.RF_OS_ERROR
+    error.os_errno = RAISED_IN_CALLBACK
+    error.place = [-1, -1, -1]
+    return core.RF_OS_ERROR
+
 
 cdef object make_exception(core.rf_status status, int os_errno, const char *message,
                            core.rf_place place, paths):
+    if status == core.RF_OS_ERROR and os_errno == RAISED_IN_CALLBACK:
+        return vars(in_transit).pop("exception")
     reason = message.decode("utf-8", "backslashreplace")
     if not reason.isprintable():  # It may quote a file, which must not drive the terminal.
         reason = "".join([c if c.isprintable() else repr(c)[1:-1] for c in reason])

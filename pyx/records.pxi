@@ -86,6 +86,8 @@ cdef class Records:
                     self.require_room()
                     payload = PyBytes_FromStringAndSize(NULL, self.frame.payload_size)
                     status = self.read(payload, &error)
+                    if status == core.RF_OS_ERROR:  # The record is not lost: it can be tried again.
+                        rec.rf_cursor_step_back(&self.cursor, &self.frame)
             finally:
                 self.busy = False
             if status == core.RF_OK:

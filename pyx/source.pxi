@@ -3,6 +3,22 @@
 COMPRESSIONS = (None, "gzip", "zlib")
 
 
+cdef core.rf_status fetch_from_python(void *read, uint64_t offset, uint8_t *into, size_t size,
+                                      core.rf_error *error) noexcept with gil:
+    """Only Python's own threads may come here, never a pipeline's workers."""
+    cdef const uint8_t[::1] part
+    cdef size_t done = 0, count
+    try:
+        while done < size:
+            part = (<object>read)(offset + done, size - done)
+            count = min(<size_t>part.shape[0], size - done)
+            memcpy(into + done, &part[0], count)
+            done += count
+    except BaseException as exception:
+        return fail_with(exception, error)
+    return core.RF_OK
+
+
 @cython.final
 @cython.no_gc
 cdef class Source:
@@ -55,11 +71,19 @@ cdef class Source:
 
     def open_shard(self, size_t number, bytes path not None):
         """Returns how its content starts."""
+        self.borrowed.append(path)
+        return self.identify(self.shard(number), path)
+
+    def open_remote_shard(self, size_t number, uint64_t size, int64_t stamp, read):
+        """As `open_shard`. `read(offset, size)` gives at least one of those bytes, or raises."""
         cdef rec.rf_shard *shard = self.shard(number)
-        cdef const char *name = path
+        self.borrowed.append(read)
+        rec.rf_file_open_remote(&shard.file, size, stamp, fetch_from_python, <void *>read)
+        return self.identify(shard, NULL)
+
+    cdef bytes identify(self, rec.rf_shard *shard, const char *name):
         cdef rec.rf_head head
         cdef core.rf_error error
-        self.borrowed.append(path)
         with nogil:
             status = rec.rf_shard_open(shard, name, &head, &error)
         check(status, &error, self.paths)

@@ -53,8 +53,22 @@ rf_status rf_file_open(rf_file *file, const char *path, rf_error *error) {
         close(descriptor);
         descriptor = -1;
     }
-    *file = (rf_file){path, info.st_size, info.st_ino, modified(&info), descriptor, 0};
+    *file = (rf_file){.path = path,
+                      .size = info.st_size,
+                      .inode = info.st_ino,
+                      .modified = modified(&info),
+                      .descriptor = descriptor};
     return RF_OK;
+}
+
+void rf_file_open_remote(rf_file *file, uint64_t size, int64_t modified, rf_fetch fetch,
+                         void *context) {
+    *file = (rf_file){.path = "",
+                      .size = size,
+                      .modified = modified,
+                      .descriptor = -1,
+                      .fetch = fetch,
+                      .context = context};
 }
 
 static rf_status fail_changed(rf_error *error) {
@@ -111,9 +125,13 @@ static rf_status reopen_and_read(const rf_file *file, uint64_t offset, void *int
 rf_status rf_file_read(rf_file *file, uint64_t offset, void *into, size_t size, rf_error *error) {
     if (!enter(file))
         return rf_fail(error, RF_CLOSED, "the dataset is closed");
-    rf_status status = file->descriptor >= 0
-                           ? read_fully(file->descriptor, offset, into, size, error)
-                           : reopen_and_read(file, offset, into, size, error);
+    rf_status status;
+    if (file->fetch)
+        status = file->fetch(file->context, offset, into, size, error);
+    else if (file->descriptor >= 0)
+        status = read_fully(file->descriptor, offset, into, size, error);
+    else
+        status = reopen_and_read(file, offset, into, size, error);
     leave(file);
     return status;
 }

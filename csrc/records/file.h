@@ -7,6 +7,10 @@
 #include "core/bytes.h"
 #include "core/status.h"
 
+/* Reads exactly `size` bytes of a file that is not on a file system. */
+typedef rf_status (*rf_fetch)(void *context, uint64_t offset, uint8_t *into, size_t size,
+                              rf_error *error);
+
 typedef struct {
     const char *path; /* Borrowed. NULL until opened. */
     uint64_t size;
@@ -16,9 +20,16 @@ typedef struct {
      * the path anew. */
     int descriptor;
     atomic_uint users; /* Reads under way, and a flag for closed. */
+    rf_fetch fetch;    /* If set, it does the reading. */
+    void *context;
 } rf_file;
 
 rf_status rf_file_open(rf_file *file, const char *path, rf_error *error);
+
+/* `fetch` is called on whichever thread reads. `modified` is any number that changes with the
+ * content. */
+void rf_file_open_remote(rf_file *file, uint64_t size, int64_t modified, rf_fetch fetch,
+                         void *context);
 
 /* Reads exactly `size` bytes. The range must lie within `file->size`. */
 rf_status rf_file_read(rf_file *file, uint64_t offset, void *into, size_t size, rf_error *error);

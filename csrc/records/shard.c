@@ -48,7 +48,7 @@ static rf_status identify(rf_shard *shard, rf_head *head, rf_error *error) {
 }
 
 rf_status rf_shard_open(rf_shard *shard, const char *path, rf_head *head, rf_error *error) {
-    rf_status status = rf_file_open(&shard->file, path, error);
+    rf_status status = path ? rf_file_open(&shard->file, path, error) : RF_OK;
     if (status == RF_OK)
         status = identify(shard, head, error);
     error->place = (rf_place){shard->number, -1, -1};

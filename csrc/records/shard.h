@@ -35,7 +35,8 @@ typedef struct {
     size_t size;
 } rf_head;
 
-/* Opens the file, and tells its compression and format from its head. */
+/* Opens the file, and tells its compression and format from its head. With no `path`, the
+ * file is open already. */
 rf_status rf_shard_open(rf_shard *shard, const char *path, rf_head *head, rf_error *error);
 
 /* Tells the format of a file whose first record is damaged, if a sound one can be found. */

@@ -16,6 +16,8 @@ from recfeed._faults import FaultLog
 from recfeed._index import Indexer, ShardIndex
 from recfeed._locks import ForkSafeLock
 from recfeed._native import Budget, Reader, Records
+from recfeed._remote import Storage, is_url
+from recfeed._remote_cache import BlockCache
 from recfeed._schema import Feature
 
 MAX_RECORD_BYTES = 512 << 20  # RecordIO's own limit.
@@ -46,18 +48,25 @@ class Dataset:
         index_dir: _paths.PathLike | None = None,
         max_record_bytes: int | str = MAX_RECORD_BYTES,
         max_nesting: int = MAX_NESTING,
+        storage_options: Mapping[str, Any] | None = None,
     ) -> None:
         self._faults = FaultLog(_checks.choice("on_error", on_error, ("raise", "skip")), max_errors)
         self._max_record_bytes = _checks.byte_count("max_record_bytes", max_record_bytes)
         self._max_nesting = _checks.integer("max_nesting", max_nesting, 0, 2**32 - 2)
-        self.paths = tuple(_paths.resolve(source, split))
+        self._storage = Storage(storage_options)
+        self.paths = tuple(_paths.resolve(source, split, self._storage))
         self._index_dir = None if index_dir is None else os.path.abspath(os.fsdecode(index_dir))
-        here = os.getcwd() if not all(map(os.path.isabs, self.paths)) else ""
-        self._absolute_paths = [os.path.join(here, path) for path in self.paths]
+        self._absolute_paths = [
+            path if is_url(path) or os.path.isabs(path) else os.path.join(os.getcwd(), path)
+            for path in self.paths
+        ]
         self._attach()
 
     def _attach(self) -> None:
-        source = _shards.open_shards(list(self.paths), self._absolute_paths, self._max_record_bytes)
+        self._cache = BlockCache(self._storage)
+        source = _shards.open_shards(
+            list(self.paths), self._absolute_paths, self._max_record_bytes, self._cache
+        )
         shards = range(len(self.paths))
         by_name = "recordio" if self.paths[0].lower().endswith(".rec") else "tfrecord"
         self.format: str = next(filter(None, map(source.format, shards)), by_name)
@@ -148,6 +157,7 @@ class Dataset:
         """Closes the files. Any later use raises ValueError."""
         self._source.close()
         self._idle_readers.clear()
+        self._cache.clear()
 
     def __enter__(self) -> Self:
         return self
@@ -163,7 +173,7 @@ class Dataset:
     def __getstate__(self) -> dict[str, Any]:
         """The index goes along, so that worker processes need not each build it."""
         self._require_open()
-        local = ("_source", "_lock", "_idle_readers", "_keys")
+        local = ("_source", "_cache", "_lock", "_idle_readers", "_keys")
         state = {name: value for name, value in vars(self).items() if name not in local}
         return state | {"_stamps": self._stamps()}
 
@@ -177,6 +187,11 @@ class Dataset:
     def _stamps(self) -> list[tuple[int, int]]:
         shards = range(len(self.paths))
         return [(self._source.size(shard), self._source.modified(shard)) for shard in shards]
+
+    def _remote_bytes(self) -> int | None:
+        """The size of the files behind URLs, if there are any."""
+        sizes = [self._source.size(i) for i, path in enumerate(self.paths) if is_url(path)]
+        return sum(sizes) if sizes else None
 
     def _require_open(self) -> None:
         if self._source.closed:
@@ -208,9 +223,12 @@ class Dataset:
         if self._shard_indexes is None:
             with self._lock:
                 if self._shard_indexes is None:
-                    indexer = Indexer(self._source, self._absolute_paths, self._index_dir)
+                    indexer = Indexer(
+                        self._source, self._absolute_paths, self._index_dir, self._storage
+                    )
                     self._adopt(indexes := indexer.run())
-                    _tfds.check_counts(self._absolute_paths, [len(i.starts) - 1 for i in indexes])
+                    counts = [len(index.starts) - 1 for index in indexes]
+                    _tfds.check_counts(self._absolute_paths, counts, self._storage)
         assert self._shard_indexes is not None
         return self._shard_indexes
 
@@ -224,7 +242,7 @@ class Dataset:
             first = 0
             for starts, side_file in self._index():
                 if side_file and self.format == "recordio":
-                    offsets = _side_index.read_keys(side_file)
+                    offsets = _side_index.read_keys(side_file, self._storage)
                     wanted = np.fromiter(offsets.values(), np.uint64)
                     found = np.searchsorted(starts[:-1], wanted)
                     if (starts[found] != wanted).any():
@@ -248,11 +266,13 @@ def open(
     index_dir: _paths.PathLike | None = None,
     max_record_bytes: int | str = MAX_RECORD_BYTES,
     max_nesting: int = MAX_NESTING,
+    storage_options: Mapping[str, Any] | None = None,
 ) -> Dataset:
     """Opens RecordIO or TFRecord files. Format and compression are told by content.
 
     Args:
-        source: A file, a folder of shards, a glob, "name@100", or a list of these.
+        source: A file, a folder of shards, a glob, "name@100", or a list of these. Each may be
+            a URL, such as "s3://...", "gs://..." or "https://...".
         on_error: What iteration does with a damaged record: "raise", after which the same
             iterator goes on, or "skip", which lists it in `errors`.
         max_errors: With "skip", raise at faults past this many in one pass.
@@ -260,6 +280,7 @@ def open(
         index_dir: A folder in which to keep indexes between runs. It is made if need be.
         max_record_bytes: The largest payload to accept.
         max_nesting: The deepest protobuf nesting to accept.
+        storage_options: For URLs, the arguments of their fsspec file system.
 
     Raises:
         FileNotFoundError: A file, or a shard of a numbered set, is missing.
@@ -273,4 +294,5 @@ def open(
         index_dir=index_dir,
         max_record_bytes=max_record_bytes,
         max_nesting=max_nesting,
+        storage_options=storage_options,
     )

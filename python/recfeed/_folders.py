@@ -3,9 +3,11 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from itertools import filterfalse
 
 from recfeed import _shard_names, _shards, _tfds
 from recfeed._errors import FormatError
+from recfeed._remote import Storage, is_url
 
 # Kinds that cannot be decoded are listed too, so that they are reported and not left out.
 _IMAGE_SUFFIXES = (
@@ -23,6 +25,11 @@ def is_side_file(path: str) -> bool:
     return path.lower().endswith(_SIDE_SUFFIXES)
 
 
+def is_named_as_records(path: str) -> bool:
+    name = path.lower().removesuffix(".gz")
+    return name.endswith(_RECORD_SUFFIXES) or _shard_names.is_numbered_shard(name)
+
+
 def is_image(path: str) -> bool:
     return path.lower().endswith(_IMAGE_SUFFIXES)
 
@@ -32,10 +39,19 @@ def listing(paths: Sequence[str], most: int = 12) -> str:
     return names + (f" and {len(paths) - most} more" if len(paths) > most else "")
 
 
+def _is_hidden(path: str) -> bool:
+    return os.path.basename(path).startswith((".", "__MACOSX"))
+
+
+def _remote_entries(url: str, storage: Storage) -> tuple[list[str], list[str]]:
+    files, subfolders = storage.entries(url)
+    return list(filterfalse(_is_hidden, files)), list(filterfalse(_is_hidden, subfolders))
+
+
 def entries(folder: str) -> tuple[list[str], list[str]]:
     """The files and the subfolders, in bytewise order. Hidden ones are left out."""
     with os.scandir(folder) as scan:
-        found = [entry for entry in scan if not entry.name.startswith((".", "__MACOSX"))]
+        found = [entry for entry in scan if not _is_hidden(entry.name)]
     found.sort(key=lambda entry: os.fsencode(entry.name))
     files = [entry.path for entry in found if not entry.is_dir()]
     return files, [entry.path for entry in found if entry.is_dir()]
@@ -62,25 +78,21 @@ def record_families(files: list[str]) -> list[list[str]]:
 
 def _holds_records(family: list[str]) -> bool:
     """A telling name is enough, so that a damaged file gets its own error and is not left out."""
-    name = family[0].lower().removesuffix(".gz")
-    return (
-        name.endswith(_RECORD_SUFFIXES)
-        or _shard_names.is_numbered_shard(name)
-        or any(map(_shards.starts_with_record, family[:3]))
-    )
+    return is_named_as_records(family[0]) or any(map(_shards.starts_with_record, family[:3]))
 
 
-def record_files(folder: str, split: str | None = None) -> list[str]:
-    files, subfolders = entries(folder)
+def record_files(folder: str, storage: Storage, split: str | None = None) -> list[str]:
+    remote = is_url(folder)
+    files, subfolders = _remote_entries(folder, storage) if remote else entries(folder)
     families = record_families(files)
-    if not families and len(subfolders) == 1 and _tfds.is_version(subfolders[0]):
-        return record_files(subfolders[0], split)
+    if not families and len(subfolders) == 1 and _tfds.is_version(subfolders[0], storage):
+        return record_files(subfolders[0], storage, split)
     if families and split is not None:
         names = [_name(family) for family in families]
         families = [family for family in families if _is_split(family[0], split)]
         if not families:
             raise FormatError(f"holds no split {split!r}, only {listing(names)}", folder)
-    classes = [name for name in subfolders if split is None and has_images(name)]
+    classes = [name for name in subfolders if split is None and not remote and has_images(name)]
     if len(families) == 1 and not classes:
         _shard_names.require_complete(families[0])
         return families[0]

@@ -14,6 +14,7 @@ from recfeed._errors import FormatError
 from recfeed._faults import logger
 from recfeed._index_cache import CacheEntry
 from recfeed._native import Records, Source
+from recfeed._remote import DEFAULT_STORAGE, Storage, is_url
 
 Starts = NDArray[np.uint64]
 
@@ -21,6 +22,7 @@ Starts = NDArray[np.uint64]
 # what the index is there to save, so they are sampled, and each record is checked when it is read.
 _CHECKED_IN_FULL = 256 << 20
 _SAMPLES = 1024
+_REMOTE_SAMPLES = 4  # of each shard, whatever its size, since each costs a request
 _SCAN_STEP = 1 << 15
 _MOST_THREADS = 8
 
@@ -35,7 +37,14 @@ class _Abandoned(Exception):
 
 
 class Indexer:
-    def __init__(self, source: Source, absolute_paths: list[str], cache: str | None) -> None:
+    def __init__(
+        self,
+        source: Source,
+        absolute_paths: list[str],
+        cache: str | None,
+        storage: Storage = DEFAULT_STORAGE,
+    ) -> None:
+        self._storage = storage
         self._cache = cache
         self._source = source
         self._paths = absolute_paths
@@ -44,7 +53,9 @@ class Indexer:
 
     def run(self) -> list[ShardIndex]:
         shards = range(len(self._paths))
-        threads = min(len(shards), _machine.default_threads(), _MOST_THREADS)
+        # Requests wait for the network, not for a CPU.
+        useful = _MOST_THREADS if any(map(is_url, self._paths)) else _machine.default_threads()
+        threads = min(len(shards), useful, _MOST_THREADS)
         if threads == 1:
             return list(map(self._index, shards))
         with ThreadPoolExecutor(threads) as pool:
@@ -60,9 +71,10 @@ class Indexer:
         complaint = None
         # An index says nothing that helps to read a compressed file, except its keys.
         wanted = format == "recordio" or not self._source.compression(shard)
-        for path in _side_index.candidates(self._paths[shard], format) if wanted else ():
+        found = _side_index.candidates(self._paths[shard], format, self._storage) if wanted else ()
+        for path in found:
             try:
-                listed = _side_index.read_starts(path, format)
+                listed = _side_index.read_starts(path, format, self._storage)
             except (OSError, FormatError) as error:
                 complaint = f"{path} cannot be read ({error})"
                 continue
@@ -128,11 +140,13 @@ class Indexer:
 
     def _sample(self, shard: int, listed: Starts) -> int | None:
         """The file's size, if records spread over the index begin and end as it says."""
-        size = self._source.size(shard)
-        if not self._sampled or self._source.compression(shard) or listed[0] or listed[-1] >= size:
+        size, remote = self._source.size(shard), is_url(self._paths[shard])
+        if not (self._sampled or remote):
             return None
-        samples = max(_SAMPLES // len(self._paths), 8)
-        for i in set(np.linspace(0, len(listed) - 1, samples).round().astype(int).tolist()):
+        if self._source.compression(shard) or listed[0] or listed[-1] >= size:
+            return None
+        samples = _REMOTE_SAMPLES if remote else max(_SAMPLES // len(self._paths), 8)
+        for i in np.unique(np.linspace(0, len(listed) - 1, samples).round().astype(int)).tolist():
             end = int(listed[i + 1]) if i + 1 < len(listed) else size
             if self._source.record_end(shard, int(listed[i])) != end:
                 return None

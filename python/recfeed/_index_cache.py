@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from recfeed._faults import logger
 from recfeed._native import Source
+from recfeed._remote import has_query, is_url
 from recfeed._staging import StagedFile
 
 _MAGIC = b"recfeed\0"
@@ -24,7 +25,11 @@ _SAMPLED_BYTES = 4096
 
 class CacheEntry:
     def __init__(self, folder: str, source: Source, shard: int, path: str) -> None:
-        where = hashlib.sha256(os.fsencode(os.path.abspath(path))).hexdigest()[:16]
+        if has_query(path):  # A signature changes from run to run, and is no name for a file.
+            path = path.partition("?")[0]
+        where = hashlib.sha256(
+            os.fsencode(path if is_url(path) else os.path.abspath(path))
+        ).hexdigest()[:16]
         self._path = os.path.join(folder, f"{os.path.basename(path)[:50]}.{where}.rfindex")
         size = source.size(shard)
         digest = hashlib.sha256(

@@ -20,7 +20,8 @@ _STEP = 1 << 16
 
 
 def has_property_file(dataset: Dataset) -> bool:
-    return os.path.isfile(os.path.join(os.path.dirname(dataset._absolute_paths[0]), "property"))
+    folder = os.path.dirname(dataset._absolute_paths[0])
+    return dataset._storage.is_file(os.path.join(folder, "property"))
 
 
 def bookkeeping_positions(dataset: Dataset) -> NDArray[np.int64]:

@@ -10,47 +10,72 @@ from collections.abc import Iterable, Sequence, Set
 from recfeed import _folders, _shard_names
 from recfeed._errors import FormatError
 from recfeed._faults import logger
+from recfeed._remote import DEFAULT_STORAGE, Storage, has_query, is_url
 
 PathLike = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 Paths = PathLike | Sequence[PathLike]
 
 
-def resolve(source: Paths, split: str | None = None) -> list[str]:
+def resolve(
+    source: Paths, split: str | None = None, storage: Storage = DEFAULT_STORAGE
+) -> list[str]:
     if split is not None:
         if not isinstance(source, str | bytes | os.PathLike) or os.path.isfile(source):
             raise ValueError(f"split chooses among the files of one folder, and {source!r} is none")
-        return _folders.record_files(os.fsdecode(source), split)
+        return _folders.record_files(os.fsdecode(source), storage, split)
     if isinstance(source, str | bytes | os.PathLike):
-        return _expand(os.fsdecode(source))
+        return _expand(os.fsdecode(source), storage)
     if not isinstance(source, Iterable) or isinstance(source, Set | io.IOBase):
         raise TypeError(f"source must be a path or a list of paths, not {source!r}")
-    paths = [path for member in source for path in _expand(os.fsdecode(member))]
+    paths = [path for member in source for path in _expand(os.fsdecode(member), storage)]
     if not paths:
         raise ValueError("the list of files is empty")
     return paths
 
 
-def _expand(name: str) -> list[str]:
+def _expand(name: str, storage: Storage) -> list[str]:
     if "\0" in name:
         raise ValueError(f"{name[:60]!r} is not a path: it holds a zero byte")
+    if is_url(name):
+        return _expand_url(name, storage)
     if os.path.isfile(name):
         return [name]
     if os.path.isdir(name):
-        return _folders.record_files(name)
+        return _folders.record_files(name, storage)
     if os.path.lexists(name):
         return [name]
-    if shorthand := re.fullmatch(r"(.*)@(0*[1-9]\d{0,5})(\.[^/]*)?", name):
-        stem, count, suffix = shorthand.groups("")
-        shards = _shard_names.whole_set(stem, int(count), suffix)
+    if shards := _numbered_set(name):
         _shard_names.require_complete(list(filter(os.path.exists, shards)), shards)
         return shards
     if re.search(r"[*?[]", name):
-        return _match(name)
+        return _among_matches(name, glob.glob(name, recursive=True))
     return [name]
 
 
-def _match(pattern: str) -> list[str]:
-    matches = sorted(glob.glob(pattern, recursive=True), key=os.fsencode)
+def _expand_url(url: str, storage: Storage) -> list[str]:
+    """Goes by the name as far as it can, since each question costs a request."""
+    if has_query(url):
+        return [url]
+    path = url.partition("://")[2].partition("/")[2]
+    if path and (shards := _numbered_set(url)):
+        return shards
+    if re.search(r"[*?[]", path):
+        return _among_matches(url, storage.glob(url))
+    if not _folders.is_named_as_records(url) and storage.is_folder(url):
+        return _folders.record_files(url, storage)
+    return [url]
+
+
+def _numbered_set(name: str) -> list[str]:
+    """The shards that "name@100" stands for, or none."""
+    if not (shorthand := re.fullmatch(r"(.*)@(0*[1-9]\d{0,5})(\.[^/]*)?", name)):
+        return []
+    stem, count, suffix = shorthand.groups("")
+    return _shard_names.whole_set(stem, int(count), suffix)
+
+
+def _among_matches(pattern: str, matches: list[str]) -> list[str]:
+    matches = sorted(matches, key=os.fsencode)
     if not matches:
         raise FileNotFoundError(errno.ENOENT, "No file matches this pattern", pattern)
     # "train*" is meant for the shards, not for the indexes beside them.

@@ -2,9 +2,16 @@
 
 import os
 import re
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from recfeed._errors import FormatError
 from recfeed._native import Source
+from recfeed._remote import DEFAULT_STORAGE, is_url
+from recfeed._remote_cache import BlockCache
+
+_OPENED_AT_ONCE = 8
 
 # How other files start, and what to say about them. Archives may hold records as they are.
 _ARCHIVES = {
@@ -35,13 +42,18 @@ _OTHER_FILES = {
 }
 
 
-def open_shards(paths: list[str], absolute_paths: list[str], max_record_bytes: int) -> Source:
+def open_shards(
+    paths: list[str],
+    absolute_paths: list[str],
+    max_record_bytes: int,
+    cache: BlockCache | None = None,
+) -> Source:
     """Raises unless each file is empty or holds records, all of one format."""
     source = Source.of_shards(paths, max_record_bytes)
     first_of_format: dict[str, str] = {}
     try:
-        for number, path in enumerate(paths):
-            head = source.open_shard(number, os.fsencode(absolute_paths[number]))
+        heads = _open_each(source, absolute_paths, cache or BlockCache(DEFAULT_STORAGE))
+        for number, (path, head) in enumerate(zip(paths, heads, strict=True)):
             if head and not source.format(number):
                 _search_or_refuse(source, number, head)
             if format := source.format(number):
@@ -53,6 +65,21 @@ def open_shards(paths: list[str], absolute_paths: list[str], max_record_bytes: i
         source.close()
         raise
     return source
+
+
+def _open_each(source: Source, paths: list[str], cache: BlockCache) -> Iterable[bytes]:
+    """Gives how each one's content starts."""
+
+    def open_one(number: int) -> bytes:
+        if not is_url(paths[number]):
+            return source.open_shard(number, os.fsencode(paths[number]))
+        file = cache.storage.stat(paths[number])
+        return source.open_remote_shard(number, file.size, file.stamp, partial(cache.read, file))
+
+    if sum(map(is_url, paths)) < 2:
+        return map(open_one, range(len(paths)))
+    with ThreadPoolExecutor(_OPENED_AT_ONCE) as pool:
+        return list(pool.map(open_one, range(len(paths))))
 
 
 def starts_with_record(path: str) -> bool:

@@ -4,6 +4,7 @@ RecordIO's have a line of "key offset" for each record, and TFRecord's a line of
 """
 
 import codecs
+import io
 import os
 from array import array
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from recfeed import _checks
 from recfeed._native import index_column
+from recfeed._remote import DEFAULT_STORAGE, Storage, has_query
 
 _SUFFIXES = {"recordio": (".idx",), "tfrecord": (".tfindex", ".idx", ".index")}
 _DATA_SUFFIXES = {"recordio": ".rec", "tfrecord": ".tfrecord"}
@@ -23,9 +25,11 @@ def _stems(path: str) -> list[str]:
     return [path] if not suffix or "-of-" in suffix else [path, stem]
 
 
-def candidates(path: str, format: str) -> list[str]:
+def candidates(path: str, format: str, storage: Storage = DEFAULT_STORAGE) -> list[str]:
+    if has_query(path):
+        return []
     names = [stem + ending for stem in _stems(path) for ending in _SUFFIXES[format]]
-    return list(filter(os.path.isfile, names))
+    return list(filter(storage.is_file, names))
 
 
 def usual_path(path: str, format: str) -> str:
@@ -51,10 +55,10 @@ def check_key(key: object) -> int | str:
     return key
 
 
-def read_starts(path: str, format: str) -> "array[int]":
+def read_starts(path: str, format: str, storage: Storage = DEFAULT_STORAGE) -> "array[int]":
     """The distinct offsets in ascending order. Raises FormatError if the file is no index."""
     starts = array("Q")
-    with open(path, "rb") as file:
+    with storage.open(path) as file:
         while text := file.read(_CHUNK) + file.readline(_CHUNK):
             lines = text.removeprefix(codecs.BOM_UTF8)
             starts.frombytes(index_column(lines, 1 if format == "recordio" else 0))
@@ -62,9 +66,11 @@ def read_starts(path: str, format: str) -> "array[int]":
     return starts if (view[1:] > view[:-1]).all() else array("Q", np.unique(view).tobytes())
 
 
-def read_keys(path: str) -> dict[int | str, int]:
+def read_keys(path: str, storage: Storage = DEFAULT_STORAGE) -> dict[int | str, int]:
     """Maps the keys of a RecordIO index to offsets. Keys that are numbers become integers."""
-    with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
+    with io.TextIOWrapper(
+        storage.open(path), encoding="utf-8-sig", errors="surrogateescape"
+    ) as file:
         lines = filter(None, map(str.split, file))
         return {canonical_key(key): int(offset) for key, offset, *_ in lines}
 

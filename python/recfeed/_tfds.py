@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 
 from recfeed._faults import logger
+from recfeed._remote import Storage
 
 _INFO = "dataset_info.json"
 
@@ -17,19 +18,19 @@ def split_of(path: str) -> str | None:
     return match[1] if match else None
 
 
-def is_version(folder: str) -> bool:
+def is_version(folder: str, storage: Storage) -> bool:
     named_so = re.fullmatch(r"\d+\.\d+\.\d+", os.path.basename(folder))
-    return bool(named_so) and os.path.isfile(os.path.join(folder, _INFO))
+    return bool(named_so) and storage.is_file(os.path.join(folder, _INFO))
 
 
-def check_counts(paths: Sequence[str], counts: Sequence[int]) -> None:
+def check_counts(paths: Sequence[str], counts: Sequence[int], storage: Storage) -> None:
     """Warns if the files are one whole split, and its description says another number."""
     info_path = os.path.join(os.path.dirname(paths[0]), _INFO)
     splits = set(map(split_of, paths))
-    if len(splits) != 1 or None in splits or not os.path.isfile(info_path):
+    if len(splits) != 1 or None in splits or not storage.is_file(info_path):
         return
     try:
-        with open(info_path, encoding="utf-8-sig") as file:
+        with storage.open(info_path) as file:
             lengths = {s["name"]: s["shardLengths"] for s in json.load(file)["splits"]}
         stated = list(map(int, lengths.get(splits.pop(), ())))
     except (OSError, ValueError, LookupError, TypeError) as error:
