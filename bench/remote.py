@@ -15,7 +15,7 @@ from recfeed import transforms as T
 
 
 def write_data(photos: Path, path: Path, records: int) -> None:
-    pictures = filter(datasets.is_jpeg, datasets.find_pictures([photos]))
+    pictures = filter(datasets.is_jpeg, datasets.find_pictures(photos.rglob("*")))
     images = islice(cycle(map(Path.read_bytes, pictures)), records)
     datasets.write(path, datasets.pack_images(images, path.suffix))
 

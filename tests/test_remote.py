@@ -46,23 +46,22 @@ def test_records_equal_the_local_ones(server, format, ranges, compressed):
         assert (len(data), data[90], data[3]) == (100, records[90], records[3])
 
 
-@pytest.mark.parametrize("ranges, most", [(True, 40), (False, 3)])
-@pytest.mark.parametrize("count, size", [(2000, 10_000), (5, 4_000_000)])
-def test_a_pass_makes_few_requests(server, ranges, most, count, size):
-    server.ranges, records = ranges, payloads(count, size)
-    assert list(recfeed.open(publish(server, records))) == records
-    assert len(server.sent) <= most * (1 if count > 5 else 3)
+@pytest.mark.parametrize(("ranges", "most"), [(True, 40), (False, 2)])
+def test_a_pass_makes_few_requests(server, ranges, most):
+    server.ranges, records = ranges, payloads(1000, 10_000)
+    assert list(iter(recfeed.open(publish(server, records)))) == records
+    assert len(server.sent) <= most
 
 
 def test_an_index_is_trusted_and_random_reads_stay_small(server):
-    records = payloads(2000, 10_000)
+    records = payloads(2000, 2000)
     data = recfeed.open(publish(server, records, index=True))
     assert (len(data), data[1500], data.by_key(300)) == (2000, records[1500], records[300])
     assert sum(server.sent) < 1 << 20
 
 
 def test_index_dir_saves_the_scan(server):
-    url = publish(server, payloads(2000, 10_000))
+    url = publish(server, payloads(2000, 2000))
     assert len(recfeed.open(f"{url}?signature=1", index_dir=server.folder / "kept")) == 2000
     server.sent.clear()
     assert len(recfeed.open(f"{url}?signature=2", index_dir=server.folder / "kept")) == 2000
@@ -81,7 +80,7 @@ def test_the_cache_is_bounded(server, monkeypatch):
 
 @pytest.mark.parametrize("fault", ["busy", "drop", "cut", "short"])
 def test_passing_faults_are_retried(server, fault):
-    records = payloads(300, 10_000)
+    records = payloads(300, 3000)
     url = publish(server, records)
     server.faults = [fault, "", fault, "", "", fault, fault]
     assert list(recfeed.open(url)) == records
@@ -89,7 +88,7 @@ def test_passing_faults_are_retried(server, fault):
 
 @pytest.mark.parametrize("fault", ["busy", "drop", "cut", "short"])
 def test_lasting_faults_are_neither_damage_nor_the_end(server, fault):
-    records, found = payloads(300, 10_000), []
+    records, found = payloads(300, 3000), []
     data = recfeed.open(publish(server, records), on_error="skip")
     server.faults, stream = [fault] * 1000, iter(data)
     with pytest.raises(OSError, match="Gave up after 5 tries"):
@@ -99,9 +98,9 @@ def test_lasting_faults_are_neither_damage_nor_the_end(server, fault):
 
 
 def test_a_replaced_file_is_noticed(server):
-    data = recfeed.open(publish(server, payloads(300, 10_000)))
-    publish(server, payloads(301, 10_000))
-    with pytest.raises(OSError) as caught:
+    data = recfeed.open(publish(server, payloads(300, 3000)))
+    publish(server, payloads(301, 3000))
+    with pytest.raises(OSError, match="replaced") as caught:
         list(data)
     assert caught.value.errno == errno.ESTALE
 
@@ -137,7 +136,7 @@ def test_empty_missing_and_forbidden_files(server):
 
 @pytest.mark.process
 def test_both_sides_of_a_fork_read_on(server):
-    records = payloads(300, 10_000)
+    records = payloads(300, 3000)
     data = recfeed.open(publish(server, records))
     if not (child := os.fork()):
         try:

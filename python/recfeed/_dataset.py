@@ -188,11 +188,6 @@ class Dataset:
         shards = range(len(self.paths))
         return [(self._source.size(shard), self._source.modified(shard)) for shard in shards]
 
-    def _remote_bytes(self) -> int | None:
-        """The size of the files behind URLs, if there are any."""
-        sizes = [self._source.size(i) for i, path in enumerate(self.paths) if is_url(path)]
-        return sum(sizes) if sizes else None
-
     def _require_open(self) -> None:
         if self._source.closed:
             raise ValueError("the dataset is closed")

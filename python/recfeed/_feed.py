@@ -35,7 +35,7 @@ def as_dataset(
             index_dir=index_dir,
             max_record_bytes=max_record_bytes,
             max_nesting=max_nesting,
-            **({} if storage_options is None else {"storage_options": storage_options}),  # type: ignore[arg-type, unused-ignore]
+            storage_options=storage_options,
         )
     if (split, index_dir, storage_options) != (None, None, None):
         raise ValueError(
@@ -55,7 +55,11 @@ class Feed:
     ) -> None:
         self.data = data
         self.source = data._source if isinstance(data, Dataset) else data.source
-        self.compressed = isinstance(data, Dataset) and data.compression is not None
+        # Reads of remote files call into Python too, which a pipeline's workers must never do.
+        self.forward_only = isinstance(data, Dataset) and bool(
+            data.compression or data._cache.files
+        )
+        self.remote_bytes = data._cache.most_bytes if isinstance(data, Dataset) else 0
         self._owned = owned
         self._memory_limit = memory_limit
         self._subset = None if indices is None else _order.check_indices(indices, self._count())
@@ -91,7 +95,7 @@ class Feed:
         if isinstance(self.data, ClassFolders):
             return own + self.data.index_bytes
         # A lane over chosen records holds them again, sorted, with their sizes.
-        own *= 3 if self.compressed else 1
+        own *= 3 if self.forward_only else 1
         return own + sum(index.starts.nbytes for index in self.data._shard_indexes or ())
 
     def probe(self, *, chosen: bool = True) -> Iterator[tuple[bytes, Place]]:
@@ -130,10 +134,10 @@ class Feed:
     def schedule(
         self, *, shuffle: bool, shuffle_window: int, replace: bool, ranks: int
     ) -> Schedule:
-        if self.compressed and not (shuffle or replace) and self._subset is None and ranks == 1:
+        if self.forward_only and not (shuffle or replace) and self._subset is None and ranks == 1:
             return _windows.Streamed(self.source, self.typical_record)
         members = self.members
-        if not (self.compressed and isinstance(self.data, Dataset)):
+        if not (self.forward_only and isinstance(self.data, Dataset)):
             return _order.Direct(members, shuffle)
         return _windows.Counted(
             self.source,
@@ -146,4 +150,4 @@ class Feed:
 
     def close(self) -> None:
         if self._owned:
-            self.source.close()
+            (self.data if isinstance(self.data, Dataset) else self.source).close()

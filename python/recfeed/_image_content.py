@@ -41,7 +41,7 @@ def inspect(feed: Feed, image_key: str | None, label_key: str | None, boxes: boo
     if boxes:  # They are the labels.
         return ImageContent("image record")
     # A compressed file would need a counting pass, and InsightFace's tools cannot read one.
-    bookkeeping = () if feed.compressed else _insightface.bookkeeping_positions(feed.data)
+    bookkeeping = () if feed.data.compression else _insightface.bookkeeping_positions(feed.data)
     if len(bookkeeping):
         feed.leave_out(np.asarray(bookkeeping))
     if len(bookkeeping) or _insightface.has_property_file(feed.data):

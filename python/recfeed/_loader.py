@@ -48,7 +48,7 @@ class Loader(Generic[BatchT]):
         self._closed = False
         self._current: weakref.ref[Pass[BatchT]] | None = None
         self._set_product(product)
-        if settings.drop_last and not feed.compressed and len(feed.members) and not len(self):
+        if settings.drop_last and not feed.forward_only and len(feed.members) and not len(self):
             logger.warning("drop_last leaves no batch of only %d records", len(feed.members))
 
     @property
@@ -144,7 +144,7 @@ class Loader(Generic[BatchT]):
         return _state.fingerprint(self._feed)
 
     def _state(self) -> _state.State:
-        settings, windowed = self._settings, self._feed.compressed
+        settings, windowed = self._settings, self._feed.forward_only
         return _state.State(
             settings.seed,
             self._epoch,
@@ -176,6 +176,7 @@ class Loader(Generic[BatchT]):
     def _allot(self, product: Product[BatchT], read_ahead: bool) -> _memory.Allotment:
         demand = _memory.Demand(
             index_bytes=self._feed.index_bytes,
+            remote_bytes=self._feed.remote_bytes,
             row_bytes=product.recipe.row_bytes,
             varying_row_bytes=product.varying_row_bytes,
             record_bytes=self._feed.typical_record,

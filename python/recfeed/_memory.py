@@ -16,6 +16,7 @@ class Demand(NamedTuple):
     """What a pass will need, as far as can be known before it."""
 
     index_bytes: int
+    remote_bytes: int  # fetched ahead of need
     row_bytes: list[int]  # of each output
     varying_row_bytes: int  # typical
     record_bytes: int  # typical
@@ -29,7 +30,7 @@ class Allotment(NamedTuple):
     depth: int  # batches in the making
     legs_alive: int
     leg_bytes: int
-    planned_bytes: int  # for the index, the threads and the batches' buffers
+    planned_bytes: int  # for the index, remote blocks, the threads and the batches' buffers
     budget: int  # for all that workers take as they go
 
 
@@ -39,7 +40,7 @@ def allot(limit: int, demand: Demand, schedule: Schedule, *, read_ahead: bool = 
     # Storage that grows as it fills is up to a quarter larger than what it holds.
     batch = buffers + demand.batch_size * demand.varying_row_bytes * 5 // 4
     scratch = _LEAST_SCRATCH + 2 * demand.record_bytes
-    least = demand.index_bytes + batch + scratch + _THREAD_BYTES
+    least = demand.index_bytes + demand.remote_bytes + batch + scratch + _THREAD_BYTES
     options = schedule.memory_options(max(limit - least, 0))
     fitting = [(alive, size) for alive, size in options if least + size <= limit]
     if not fitting:
@@ -53,7 +54,7 @@ def allot(limit: int, demand: Demand, schedule: Schedule, *, read_ahead: bool = 
     wanted = 2 + -(-threads * claim_size // demand.batch_size) if read_ahead else 1
     # At least half of what is spare is left for decoding, so that one large image need not wait.
     depth = min(wanted, 1 + spare // 2 // batch)
-    planned = demand.index_bytes + threads * _THREAD_BYTES + depth * buffers
+    planned = demand.index_bytes + demand.remote_bytes + threads * _THREAD_BYTES + depth * buffers
     budget = limit - planned - leg_bytes
     return Allotment(threads, claim_size, depth, legs_alive, leg_bytes, planned, budget)
 
@@ -62,8 +63,10 @@ def _too_small(limit: int, demand: Demand, batch: int, least: int, windows: int)
     needed = least + windows
     parts = [f"{batch} for one batch of {demand.batch_size}", f"{demand.index_bytes} for the index"]
     remedies = "batch_size"
+    if demand.remote_bytes:
+        parts.append(f"{demand.remote_bytes} for blocks of remote files")
     if windows:
-        parts.append(f"{windows} for a window of inflated records")
+        parts.append(f"{windows} for a window of records")
         remedies += " or shuffle_window"
     return LimitError(
         f"this loader needs {needed} bytes ({needed / 2**20:.1f} MiB), and memory_limit is "

@@ -22,7 +22,7 @@ _MOST_TRAILS = 16
 _MOST_REQUESTS = 8
 
 # A request under way holds its reply in parts besides, or belongs to a trail that was dropped.
-MOST_BYTES = _MOST_HELD + _MOST_REQUESTS * _MOST_BLOCK
+_MOST_BYTES = _MOST_HELD + _MOST_REQUESTS * _MOST_BLOCK
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,8 @@ class _Trail:
 
     def move_to(self, offset: int) -> None:
         # A parser looks at the end of a record and then comes back for the payload.
-        while self.blocks and self.blocks[0].end <= min(offset, self._last_read):
+        passed = min(offset, self._last_read) - max(self.reach // 8, _LEAST_GAP)
+        while self.blocks and self.blocks[0].end <= passed:
             self.blocks.popleft()
         self._last_read = offset
         if self._milestone is not None and offset >= self._milestone:
@@ -71,11 +72,21 @@ class _ProcessState:
 
 
 class BlockCache:
-    """One for each dataset, shared by its threads. It holds at most MOST_BYTES."""
+    """One for each dataset, shared by its threads."""
 
     def __init__(self, storage: Storage) -> None:
-        self.storage = storage
+        self._storage = storage
+        self.files: list[RemoteFile] = []
         self._states: dict[int, _ProcessState] = {}
+
+    def open(self, url: str) -> RemoteFile:
+        self.files.append(file := self._storage.stat(url))
+        return file
+
+    @property
+    def most_bytes(self) -> int:
+        """What it may come to hold."""
+        return min(_MOST_BYTES, 2 * sum(file.size for file in self.files))
 
     def read(self, file: RemoteFile, offset: int, size: int) -> memoryview:
         """At least one of the `size` bytes at `offset`."""
@@ -123,7 +134,8 @@ class BlockCache:
             start = trail.end
             trail.end = min(max(start + step, 0 if file.has_ranges else horizon), file.size)
             trail.blocks.append(self._request(state.requests, file, start, trail.end))
-        while len(trails) > _MOST_TRAILS or sum(t.end - t.start for t in trails) > _MOST_HELD:
+        limit = min(_MOST_HELD, self.most_bytes)
+        while len(trails) > _MOST_TRAILS or sum(t.end - t.start for t in trails) > limit:
             del trails[0]
 
     def _request(self, turn: threading.Semaphore, file: RemoteFile, start: int, end: int) -> _Block:
@@ -134,7 +146,7 @@ class BlockCache:
             with turn:
                 if data := wanted():
                     try:
-                        data.set_result(self.storage.fetch(file, start, end))
+                        data.set_result(self._storage.fetch(file, start, end))
                     except Exception as error:
                         data.set_exception(error)
 

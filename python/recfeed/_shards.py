@@ -73,7 +73,7 @@ def _open_each(source: Source, paths: list[str], cache: BlockCache) -> Iterable[
     def open_one(number: int) -> bytes:
         if not is_url(paths[number]):
             return source.open_shard(number, os.fsencode(paths[number]))
-        file = cache.storage.stat(paths[number])
+        file = cache.open(paths[number])
         return source.open_remote_shard(number, file.size, file.stamp, partial(cache.read, file))
 
     if sum(map(is_url, paths)) < 2:

@@ -1,6 +1,6 @@
-"""Schedules for compressed files, which can only be read forwards.
+"""Schedules for compressed and remote files, which are read forwards.
 
-Records are inflated into windows in memory, and shuffled within each. So that a window mixes
+Records are read into windows in memory, and shuffled within each. So that a window mixes
 classes even where the files do not, it takes a slice from each of several shards.
 """
 
