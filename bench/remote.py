@@ -1,4 +1,4 @@
-"""Times the train workload on a local file, and over HTTP with a delay before each reply."""
+"""Times the train workload on local files, and over HTTP with a delay before each reply."""
 
 import argparse
 import multiprocessing
@@ -27,7 +27,7 @@ def time_epoch(loader: recfeed.ImageLoader) -> tuple[float, float]:
     return images / (time.perf_counter() - wall), images / (time.process_time() - cpu)
 
 
-def compare(sources: dict[str, str], threads: int, rounds: int) -> None:
+def compare(sources: dict[str, list[str]], threads: int, rounds: int) -> None:
     transform = [T.RandomResizedCrop(CROP_SIDE), T.RandomHorizontalFlip()]
     loaders = {
         name: recfeed.ImageLoader(
@@ -49,18 +49,23 @@ def main() -> None:
     option = parser.add_argument
     option("--photos", type=Path, default="../shared/photos", help="default: %(default)s")
     option("--records", type=int, default=8192, help="default: %(default)s")
+    option("--shards", type=int, default=1, help="default: %(default)s")
     option("--delay", type=float, default=30, help="in milliseconds; default: %(default)s")
     option("--threads", type=int, default=1, help="default: %(default)s")
     option("--rounds", type=int, default=3, help="the best counts; default: %(default)s")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "train.rec")
-        write_data(arguments.photos, path, arguments.records)
-        with FileServer(path.parent, arguments.delay / 1000) as server:
+        names = [f"train-{shard}.rec" for shard in range(arguments.shards)]
+        for name in names:
+            write_data(arguments.photos, Path(folder, name), arguments.records // len(names))
+        with FileServer(Path(folder), arguments.delay / 1000) as server:
             process = multiprocessing.get_context("fork").Process(target=server.serve_forever)
             process.start()
             try:
-                sources = {"local": str(path), "http": f"{server.url}/{path.name}"}
+                sources = {
+                    "local": [f"{folder}/{name}" for name in names],
+                    "http": [f"{server.url}/{name}" for name in names],
+                }
                 compare(sources, arguments.threads, arguments.rounds)
             finally:
                 process.terminate()

@@ -75,7 +75,7 @@ def test_the_cache_is_bounded(server, monkeypatch):
     data = recfeed.open([publish(server, records)] * 10)
     for i in range(300):
         assert all(data[300 * shard + i] == records[i] for shard in range(10))
-        assert sum(trail.end - trail.start for trail in data._cache._state().trails) <= 6 << 20
+        assert sum(trail.held for trail in data._cache._state().trails) <= 6 << 20
 
 
 @pytest.mark.parametrize("fault", ["busy", "drop", "cut", "short"])

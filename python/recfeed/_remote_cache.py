@@ -16,8 +16,8 @@ from recfeed._remote_stores import RemoteFile
 
 _LEAST_BLOCK, _MOST_BLOCK = 64 << 10, 2 << 20
 _LEAST_GAP = 256 << 10  # Fetching this much that nobody wants costs less than a request.
-_MOST_HELD = 48 << 20
-_MOST_AHEAD = _MOST_HELD // 3
+_MOST_HELD = 80 << 20
+_MOST_AHEAD = 16 << 20
 _MOST_TRAILS = 16
 _MOST_REQUESTS = 8
 
@@ -38,6 +38,7 @@ class _Trail:
         self.blocks: deque[_Block] = deque()
         self.end = offset
         self.reach = 0  # How far ahead it has earned the right to fetch.
+        self.ahead = 0  # How far it does, beside the other trails.
         self._last_read = offset
         self._milestone: int | None = None
 
@@ -45,18 +46,22 @@ class _Trail:
     def start(self) -> int:
         return self.blocks[0].start if self.blocks else self.end
 
+    @property
+    def held(self) -> int:
+        return self.end - self.start
+
     def leads_to(self, file: RemoteFile, offset: int) -> bool:
         gap = min(max(self.reach, _LEAST_GAP), _MOST_BLOCK)
         return file is self.file and self.start <= offset < self.end + gap
 
     def move_to(self, offset: int) -> None:
         # A parser looks at the end of a record and then comes back for the payload.
-        passed = min(offset, self._last_read) - max(self.reach // 8, _LEAST_GAP)
+        passed = min(offset, self._last_read) - max(self.ahead // 8, _LEAST_GAP)
         while self.blocks and self.blocks[0].end <= passed:
             self.blocks.popleft()
         self._last_read = offset
         if self._milestone is not None and offset >= self._milestone:
-            self.reach = min(4 * max(self.reach, _LEAST_BLOCK), _MOST_AHEAD)
+            self.reach = min(8 * max(self.reach, _LEAST_BLOCK), _MOST_AHEAD)
 
     def block_at(self, offset: int) -> _Block:
         block = next(block for block in self.blocks if offset < block.end)
@@ -125,6 +130,7 @@ class BlockCache:
         rivals = sum(other.reach >= _MOST_BLOCK and other.end < other.file.size for other in trails)
         # A third of a trail's share is for the blocks at either end of what lies ahead.
         ahead = min(max(trail.reach, size), _MOST_AHEAD, _MOST_HELD * 2 // 3 // max(rivals, 1))
+        trail.ahead = ahead
         # Without ranges there is one reply to read from, and so one block at a time.
         horizon = min(offset + (ahead if file.has_ranges else 1), file.size)
         if trail.end >= horizon:
@@ -134,9 +140,18 @@ class BlockCache:
             start = trail.end
             trail.end = min(max(start + step, 0 if file.has_ranges else horizon), file.size)
             trail.blocks.append(self._request(state.requests, file, start, trail.end))
+        self._make_room(trails)
+
+    def _make_room(self, trails: list[_Trail]) -> None:
+        """Shortens trails instead of dropping them: a shuffle comes back to each in turn."""
+        del trails[:-_MOST_TRAILS]
         limit = min(_MOST_HELD, self.most_bytes)
-        while len(trails) > _MOST_TRAILS or sum(t.end - t.start for t in trails) > limit:
-            del trails[0]
+        while sum(trail.held for trail in trails) > limit and len(trails) > 1:
+            longest = max(trails[:-1], key=lambda trail: trail.held)
+            if longest.blocks:
+                longest.end = longest.blocks.pop().start
+            if not longest.blocks:
+                trails.remove(longest)
 
     def _request(self, turn: threading.Semaphore, file: RemoteFile, start: int, end: int) -> _Block:
         block = _Block(start, end, Future())
