@@ -88,6 +88,7 @@ cdef extern from "pipeline/pipeline.h" nogil:
         const int64_t *members
         int64_t first_member
         uint64_t population
+        uint64_t spares
         bint shuffle
         uint64_t first_draw
         uint64_t first_slot

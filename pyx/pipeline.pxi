@@ -98,8 +98,8 @@ cdef class Pipeline:
         cdef Window window = leg.window
         cdef const int64_t[::1] members
         cdef pipe.rf_leg handle = rf_leg(
-            NULL, NULL, 0, len(leg.members), leg.shuffle, leg.first_draw, leg.first_slot,
-            leg.stride, leg.rows)
+            NULL, NULL, 0, len(leg.members), leg.spares, leg.shuffle, leg.first_draw,
+            leg.first_slot, leg.stride, leg.rows)
         if not handle.rows:
             return
         if window is not None:

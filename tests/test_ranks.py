@@ -1,6 +1,7 @@
 import gzip
 import json
 import shutil
+from itertools import islice
 
 import pytest
 
@@ -104,6 +105,21 @@ def test_resuming_at_another_world_size(shards):
         seen += rows(loader)
     assert good(seen) == [i for i in range(COUNT) if i != 30]
     assert {row for row in seen if row[1]} == {row for row in rows(make(shards)) if row[1]}
+
+
+def test_a_finished_epoch_loads_at_any_world_size(shards):
+    loader = make(shards, world_size=2)
+    assert len(list(islice(loader, len(loader)))) == 6
+    other = make(shards, world_size=3)
+    other.load_state_dict(loader.state_dict())
+    assert (list(other), other.epoch) == ([], 1)
+
+
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_a_bad_record_alone_in_its_window_is_replaced(shards, shuffle):
+    options = {"indices": [1, 30], "world_size": 2, "shuffle_window": "1MiB", "shuffle": shuffle}
+    loaders = [make(shards, on_error="replace", rank=rank, **options) for rank in range(2)]
+    assert [good(rows(loader)) for loader in loaders] == [[1], [1]]
 
 
 def test_a_state_follows_the_data_and_not_its_path(shards, tmp_path):

@@ -43,6 +43,8 @@ uint64_t rf_leg_sample_key(const rf_leg *leg, uint64_t epoch_key, uint64_t slot)
 }
 
 int64_t rf_leg_substitute(const rf_leg *leg, uint64_t sample_key, uint64_t attempt) {
+    if (attempt >= leg->population)
+        return leg->window->count - 1 - (attempt - leg->population);
     uint64_t key = rf_derive_key(~sample_key, FOR_SUBSTITUTES);
     return member(leg, rf_permute(attempt, leg->population, key));
 }

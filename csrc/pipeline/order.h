@@ -15,6 +15,7 @@ typedef struct {
     const int64_t *members;
     int64_t first_member;
     uint64_t population;
+    uint64_t spares; /* The window's last cells, which serve only as substitutes. */
 
     bool shuffle;
     uint64_t first_draw; /* The place in the epoch, over all ranks, of slot 0. */
@@ -27,5 +28,5 @@ int64_t rf_leg_member(const rf_leg *leg, uint64_t epoch_key, uint64_t slot);
 /* The key of every random draw for the sample in `slot`. */
 uint64_t rf_leg_sample_key(const rf_leg *leg, uint64_t epoch_key, uint64_t slot);
 
-/* Who stands in for a bad sample. Attempts below the population never repeat a member. */
+/* Who stands in for a bad sample. Attempts go through the population, and then the spares. */
 int64_t rf_leg_substitute(const rf_leg *leg, uint64_t sample_key, uint64_t attempt);

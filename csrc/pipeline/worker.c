@@ -39,7 +39,8 @@ static rf_status fill_with(rf_worker *worker, const rf_leg *leg, int64_t member,
 /* A bad substitute is not noted here: it has a turn of its own. */
 static rf_status substitute(rf_worker *worker, const rf_leg *leg, uint64_t key, rf_row *row,
                             bool *replaced, rf_error *error) {
-    for (uint64_t attempt = 0; attempt < RF_MIN(leg->population, MOST_SUBSTITUTES); attempt++) {
+    for (uint64_t attempt = 0; attempt < RF_MIN(leg->population + leg->spares, MOST_SUBSTITUTES);
+         attempt++) {
         rf_status status =
             fill_with(worker, leg, rf_leg_substitute(leg, key, attempt), 0, key, row, error);
         *replaced = status == RF_OK;

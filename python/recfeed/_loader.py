@@ -100,7 +100,7 @@ class Loader(Generic[BatchT]):
             ValueError: It is of other data, or of an order that this loader cannot follow.
         """
         self._require_open()
-        loaded = _state.check(state, self._state())
+        loaded = _state.check(state, self._state(), self._feed)
         self._end_pass()
         self._settings.seed, self._epoch = loaded.seed, loaded.epoch
         self._position, self._resuming = loaded.position, True

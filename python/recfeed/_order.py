@@ -22,6 +22,7 @@ class Leg(NamedTuple):
     first_slot: int
     stride: int
     rows: int
+    spares: int = 0
 
 
 @dataclass(frozen=True)

@@ -50,7 +50,7 @@ def fingerprint(feed: Feed) -> str:
     return digest.hexdigest()[:32]
 
 
-def check(saved: object, own: State) -> State:
+def check(saved: object, own: State, feed: Feed) -> State:
     """The state that `saved` holds, if a loader whose state is `own` can go on from it."""
     if not isinstance(saved, Mapping):
         raise TypeError(f"a state is the dict that state_dict() gave, not {saved!r:.80}")
@@ -62,11 +62,13 @@ def check(saved: object, own: State) -> State:
         raise ValueError(f"the state lacks {', '.join(missing)}")
     state = State(*(saved[name] for name in State._fields))
     for name in ("seed", "epoch", "position"):
-        _checks.integer(f"the state's {name}", saved[name], 0, 2**64 - 1)
+        _checks.integer(
+            f"the state's {name}", saved[name], 0, 2**64 - 1 if name == "seed" else 2**63
+        )
     if state.fingerprint != own.fingerprint:
         raise ValueError("the state was saved for other data, or for other indices")
     for name in ("shuffle", "world_size", "shuffle_window") if state.position else ():
-        if saved[name] != getattr(own, name):
+        if saved[name] != getattr(own, name) and state.position < len(feed.members):
             raise ValueError(
                 f"the state is from the middle of an epoch with {name}={saved[name]}, and with "
                 f"{name}={getattr(own, name)} this data comes in another order"

@@ -18,6 +18,7 @@ from recfeed._native import CELL_BYTES, Budget, Reader, Records, Source, Window,
 from recfeed._order import Leg, Positions, Stretch
 
 _MOST_LANES = 8
+_SLIVER = 4  # records
 _UNSHUFFLED_WINDOW = 4 << 20
 _STREAMED_WINDOW, _STREAMED_RECORDS = 1 << 20, 4096
 _GATHER_STEP = 4 << 20  # Between steps, a feeder can see that it is no longer wanted.
@@ -77,10 +78,15 @@ class Counted:
         # A window can pass its size by one record in each lane.
         lanes = min(self._window // (8 * self._largest), _MOST_LANES, len(self._lanes))
         self._lanes_at_once = max(lanes, 1) if shuffle else 1
+        # A rank's share can clip a shard to a sliver, in which a bad record has no substitute.
+        roomy = replace and self._window >= 2 * _SLIVER * self._largest
+        heads = (int(at) for lane in self._lanes[:_SLIVER] for at in lane.positions[:_SLIVER])
+        self._spares = np.array(sorted(set(heads))[: _SLIVER * roomy], np.int64)
 
     def memory_options(self, spare: int) -> list[tuple[int, int]]:
         total = sum(lane.cost(len(lane.positions)) for lane in self._lanes)
         window = min(self._window + self._lanes_at_once * self._largest, total) + _ROUNDING
+        window += len(self._spares) * (self._largest + _ROUNDING)
         readers = self._lanes_at_once * (_READER_BYTES + 5 * self._largest // 2)
         return [(alive, alive * window + readers) for alive in (2, 1)]
 
@@ -99,7 +105,9 @@ class Counted:
             if start >= stop or first == end:
                 continue
             window = next(windows)
-            window.start(end - first, sum(lane.payload_bytes(*span) for lane, *span in slices))
+            spares = self._spares[: _SLIVER * (end - first < _SLIVER)]
+            payload_bytes = sum(lane.payload_bytes(*span) for lane, *span in slices)
+            window.start(end - first + len(spares), payload_bytes)
             members: Positions = range(end - first)
             for reader, (lane, low, high) in zip(readers, slices, strict=False):
                 positions = np.asarray(lane.positions[low:high], np.int64)
@@ -108,9 +116,10 @@ class Counted:
                 steps = min(lane.payload_bytes(low, high) // _GATHER_STEP + 1, len(positions))
                 for step in np.array_split(positions, steps) if steps else ():
                     window.gather(reader, step)
-            yield Leg(
-                window, members, self._shuffle, share.start + first, start - first, 1, stop - start
-            )
+            if len(spares):
+                window.gather(readers[0], spares)
+            draw, rows = share.start + first, stop - start
+            yield Leg(window, members, self._shuffle, draw, start - first, 1, rows, len(spares))
 
     def _share(self, stretch: Stretch) -> range:
         """A run of the lanes laid end to end, so that a rank need not inflate them all."""

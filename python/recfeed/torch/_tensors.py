@@ -15,6 +15,7 @@ from recfeed._faults import logger
 class Converter:
     def __init__(self, pin_memory: bool, device: "torch.device | str | int | None") -> None:
         self._device = None if device is None else torch.device(device)
+        torch.empty(0, device=self._device)  # Fails now, and not at the cost of a batch.
         self._pin = _checks.flag("pin_memory", pin_memory)
         if self._pin and not torch.cuda.is_available():
             logger.warning("pin_memory is ignored: there is no CUDA device")
