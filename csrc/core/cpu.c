@@ -9,7 +9,7 @@
 #endif
 
 static unsigned present;
-static atomic_uint allowed;
+atomic_uint rf_cpu_allowed;
 
 /* Runs when the library is loaded, so before any thread of ours. */
 __attribute__((constructor)) static void detect(void) {
@@ -33,10 +33,6 @@ __attribute__((constructor)) static void detect(void) {
     rf_cpu_allow(~0u);
 }
 
-bool rf_cpu_has(rf_cpu_feature feature) {
-    return atomic_load_explicit(&allowed, memory_order_relaxed) & feature;
-}
-
 void rf_cpu_allow(unsigned mask) {
-    atomic_store(&allowed, present & mask);
+    atomic_store(&rf_cpu_allowed, present & mask);
 }

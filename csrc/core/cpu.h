@@ -1,6 +1,7 @@
 /* Which instruction sets kernels may use. */
 #pragma once
 
+#include <stdatomic.h>
 #include <stdbool.h>
 
 typedef enum {
@@ -9,8 +10,12 @@ typedef enum {
     RF_CPU_NEON = 1 << 2,
 } rf_cpu_feature;
 
+extern __attribute__((visibility("hidden"))) atomic_uint rf_cpu_allowed;
+
 /* False for everything when the process started with RECFEED_SIMD=0. */
-bool rf_cpu_has(rf_cpu_feature feature);
+static inline bool rf_cpu_has(rf_cpu_feature feature) {
+    return atomic_load_explicit(&rf_cpu_allowed, memory_order_relaxed) & feature;
+}
 
 /* Allows only the features in `mask` from now on, so that tests can reach the plain twins. */
 void rf_cpu_allow(unsigned mask);

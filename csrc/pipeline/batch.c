@@ -6,7 +6,7 @@ void *rf_row_alloc(rf_row *row, size_t size, rf_error *error) {
     size = rf_round_up(RF_MAX(size, 1), 16);
     if (size > row->slab_size) {
         rf_batch *batch = row->batch;
-        size_t taken = RF_MAX(size, RF_MIN(8 * size, SLAB));
+        size_t taken = RF_MAX(size, RF_MIN(64 * size, SLAB));
         pthread_mutex_lock(&batch->lock);
         row->slab = rf_arena_alloc(&batch->extras, taken);
         if (!row->slab)

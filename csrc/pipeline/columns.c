@@ -61,12 +61,25 @@ static rf_status store_numbers(const rf_column *column, rf_example *example,
     return RF_OK;
 }
 
+static uint8_t *put_string(rf_bytes string, uint8_t *into) {
+    memcpy(into, &string.size, sizeof string.size);
+    memcpy(into + sizeof string.size, string.data, string.size);
+    return into + sizeof string.size + string.size;
+}
+
 static void store_strings(rf_example *example, rf_values values, uint8_t *into) {
-    for (rf_bytes string; rf_values_next(example, &values, &string);) {
-        memcpy(into, &string.size, sizeof string.size);
-        memcpy(into + sizeof string.size, string.data, string.size);
-        into += sizeof string.size + string.size;
-    }
+    for (rf_bytes string; rf_values_next(example, &values, &string);)
+        into = put_string(string, into);
+}
+
+/* The usual case, which needs no count beforehand. */
+static rf_status store_one_string(rf_bytes string, rf_row *row, rf_piece *into, rf_error *error) {
+    uint8_t *data = rf_row_alloc(row, sizeof string.size + string.size, error);
+    if (!data)
+        return error->status;
+    put_string(string, data);
+    *into = (rf_piece){data, 1};
+    return RF_OK;
 }
 
 rf_status rf_store_column(const rf_column *column, rf_example *example, const rf_values *values,
@@ -78,6 +91,12 @@ rf_status rf_store_column(const rf_column *column, rf_example *example, const rf
     if (!rf_column_is_pieces(column))
         return store_numbers(column, example, values, column->count, into, scratch, error);
 
+    if (column->type == RF_STRINGS && column->count == 1 && !column->ragged) {
+        rf_values rest = *values;
+        rf_bytes string, another;
+        if (rf_values_next(example, &rest, &string) && !rf_values_next(example, &rest, &another))
+            return store_one_string(string, row, into, error);
+    }
     rf_tally tally = rf_values_tally(example, values);
     size_t unit = column->type == RF_RAW ? column->item_size : 1;
     size_t found = column->type == RF_RAW ? tally.string_bytes : tally.count;

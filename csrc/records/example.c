@@ -202,26 +202,61 @@ static inline uint64_t squeeze_varint(uint64_t word) {
     return (word & 0x000000000FFFFFFF) | (word & 0x0FFFFFFF00000000) >> 4;
 }
 
+/* Bit i says that byte i of the `size`, which is at most 63, ends a number. Reads whole words. */
+static inline uint64_t find_stops(const uint8_t *at, size_t size) {
+    uint64_t stops = 0;
+    for (size_t i = 0; i < size; i += 8) /* The multiplication gathers the top bits in one byte. */
+        stops |= ((~rf_load_u64(at + i) & STOP_BITS) * 0x0002040810204081 >> 56) << i;
+    return stops & ((UINT64_C(1) << size) - 1);
+}
+
+/* Lengths vary at random, so a branch on each byte would mispredict, and finding each number from
+ * the one before would leave the CPU waiting. So the ends of many are found first, and they are
+ * squeezed last, in a loop that vectorises. Stops at a number of more than eight bytes. May read
+ * seven bytes past the end of `rest`. */
+static inline size_t take_short_varints(rf_message *rest, int64_t *into, size_t capacity) {
+    static const uint64_t MASKS[] = {
+        0xFF,         0xFFFF,         0xFFFFFF,         0xFFFFFFFF,
+        0xFFFFFFFFFF, 0xFFFFFFFFFFFF, 0xFFFFFFFFFFFFFF, 0xFFFFFFFFFFFFFFFF};
+    const uint8_t *at = rest->at;
+    size_t count = 0, start = 0;
+    uint64_t stops = find_stops(at, RF_MIN((size_t)(rest->end - at), 63));
+    for (; stops && count < capacity; stops &= stops - 1) {
+        size_t stop = __builtin_ctzll(stops);
+        if (stop - start >= 8)
+            break;
+        into[count++] = (int64_t)(rf_load_u64(at + start) & MASKS[stop - start]);
+        start = stop + 1;
+    }
+    for (size_t i = 0; i < count; i++)
+        into[i] = (int64_t)squeeze_varint(into[i]);
+    rest->at += start;
+    return count;
+}
+
 size_t rf_values_to_int64(rf_example *example, const rf_values *start, int64_t *into,
                           size_t capacity) {
     rf_values values = *start;
     const uint8_t *payload_end = example->payload.data + example->payload.size;
     size_t count = 0;
     for (rf_bytes run; next_run(&example->wire, &values, &run);) {
-        for (rf_message rest = {run.data, run.data + run.size}; rest.at < rest.end; count++) {
-            /* Lengths vary at random, so a branch on each byte would mispredict. The load may
-             * pass the end of the run but the number cannot, since the run ends in a stop. */
-            uint64_t word = payload_end - rest.at >= 8 ? rf_load_u64(rest.at) : STOP_BITS;
-            uint64_t stops = ~word & STOP_BITS, value;
-            if (stops) {
-                value = squeeze_varint(word & (stops ^ (stops - 1)));
-                rest.at += __builtin_ctzll(stops) / 8 + 1;
-            } else if (!rf_read_varint(&rest, &value)) {
+        rf_message rest = {run.data, run.data + run.size};
+        while (rest.at < rest.end) {
+            if (payload_end - rest.at > 8 && rest.end - rest.at > 2 && count < capacity) {
+                rf_message safe = {rest.at, RF_MIN(rest.end, payload_end - 7)};
+                size_t taken = take_short_varints(&safe, into + count, capacity - count);
+                count += taken;
+                rest.at = safe.at;
+                if (taken)
+                    continue;
+            }
+            uint64_t value;
+            if (!rf_read_varint(&rest, &value)) {
                 example->wire.state = RF_WIRE_MALFORMED;
                 return count;
             }
-            if (count < capacity)
-                into[count] = (int64_t)value;
+            if (count++ < capacity)
+                into[count - 1] = (int64_t)value;
         }
     }
     return count;
