@@ -17,6 +17,7 @@ class FileServer(ThreadingHTTPServer):
         self.folder = folder
         self.delay = delay  # in seconds, before each reply
         self.ranges = True
+        self.framing = "length"  # of a file's body; or "chunks" or "none", which have no ranges
         self.token: str | None = None  # What the Authorization header must say.
         self.faults: list[str] = []  # for the next requests: "busy", "drop", "cut", "short" or ""
         self.sent: list[int] = []  # the length of each body
@@ -51,6 +52,8 @@ class _Handler(BaseHTTPRequestHandler):
             page = "".join(f'<a href="{name}">{name}</a>' for name in os.listdir(path)).encode()
             self._send_head(200, len(page), {"Content-Type": "text/html"})
             self.wfile.write(page)
+        elif path.is_file() and server.framing != "length":
+            self._send_unmeasured(path.read_bytes())
         elif path.is_file():
             self._send_file(path, fault)
         else:
@@ -73,6 +76,15 @@ class _Handler(BaseHTTPRequestHandler):
             with path.open("rb") as file:
                 self.connection.sendfile(file, start, length)
         self.close_connection = fault == "cut"
+
+    def _send_unmeasured(self, body: bytes) -> None:
+        self.send_response(200)
+        if self.server.framing == "chunks":
+            self.send_header("Transfer-Encoding", "chunked")
+            body = b"%x\r\n%b\r\n0\r\n\r\n" % (len(body), body)
+        self.send_header("Connection", "close")
+        self.end_headers()
+        self.wfile.write(body)
 
     def _send_head(self, status: int, length: int, headers: dict[str, str]) -> None:
         self.send_response(status)

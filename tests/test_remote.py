@@ -3,8 +3,10 @@ import gzip
 import os
 import pickle
 import random
+import subprocess
 import sys
 import threading
+import traceback
 
 import pytest
 
@@ -175,3 +177,83 @@ def test_a_loader_counts_the_read_ahead_and_raises_faults(server):
         server.faults = ["busy"] * 1000
         with pytest.raises(OSError, match="503"):
             list(loader)
+
+
+def test_a_reply_must_show_where_it_ends(server):
+    server.framing, url = "chunks", publish(server, [b"one"])
+    assert list(recfeed.open(url)) == [b"one"]
+    server.framing = "none"
+    with pytest.raises(OSError, match="neither a length nor chunks"):
+        recfeed.open(url)
+
+
+def test_secrets_in_urls_are_not_shown(server, caplog):
+    path = write(server.folder, "tfrecord", payloads(9, 100))
+    path.write_bytes(path.read_bytes()[:-9])
+    (server.folder / "empty").mkdir()
+    server.token, root = "Basic bWU6SFVTSA==", server.url.replace("//", "//me:HUSH@")
+    data = recfeed.open(f"{root}/{path.name}?key=HUSH", on_error="skip")
+    assert len(list(data)) == 8
+    shown = [repr(data), str(data.errors[0]), caplog.text]
+    urls = [f"{root}/{name}" for name in ("no.rec?key=HUSH", "no/", "no*", "empty/", "x@3")]
+    urls.append("http://me:HUSH@127.0.0.1:port/a.rec?key=HUSH")
+    for faults in ([], ["busy"]):
+        for url in urls:
+            server.faults = faults * 100
+            with pytest.raises((OSError, ValueError, recfeed.FormatError)) as caught:
+                recfeed.open(url)
+            shown += traceback.format_exception(caught.value)
+    assert "HUSH" not in "".join(shown)
+
+
+def test_close_does_not_wait_for_a_silent_server(server, monkeypatch):
+    asked, released, answered = threading.Event(), threading.Event(), threading.Event()
+
+    def silence(*arguments):
+        asked.set()
+        released.wait(20)
+        answered.set()
+        raise PermissionError
+
+    url = f"{server.url}/{write_images(server.folder, 'recordio', [tile(0)] * 9).name}"
+    loader = recfeed.ImageLoader(url, batch_size=8)
+    batches = iter(loader)
+    loader._feed.data._cache.clear()
+    monkeypatch.setattr(_remote.Storage, "fetch", silence)
+
+    def consume():
+        with pytest.raises(ValueError, match="closed"):
+            next(batches)
+
+    (consumer := threading.Thread(target=consume)).start()
+    assert asked.wait(20)
+    loader.close()
+    consumer.join()
+    assert not answered.is_set()
+    released.set()
+
+
+@pytest.mark.parametrize("name", ["", "*.rec"])
+def test_a_forbidden_listing_is_not_retried(server, name):
+    server.token, server.faults = "secret", [""] * 5
+    with pytest.raises(PermissionError):
+        recfeed.open(f"{server.url}/{name}")
+    assert len(server.faults) == 4
+
+
+def test_a_fault_on_the_index_is_not_blamed_on_the_data(server, monkeypatch):
+    def reset(*arguments):
+        raise ConnectionResetError
+
+    data = recfeed.open(publish(server, [b"one"], index=True))
+    monkeypatch.setattr(_remote.HttpStore, "fetch", reset)
+    with pytest.raises(OSError, match=r"Gave up.*\.idx"):
+        len(data)
+
+
+@pytest.mark.process
+def test_open_replies_leave_an_exit_quiet(server):
+    server.ranges = False
+    script = "import recfeed, sys; data = recfeed.open(sys.argv[1])"
+    command = [sys.executable, "-c", script, publish(server, payloads(300, 10_000))]
+    assert subprocess.run(command, capture_output=True, check=True).stderr == b""

@@ -16,7 +16,7 @@ from recfeed._faults import FaultLog
 from recfeed._index import Indexer, ShardIndex
 from recfeed._locks import ForkSafeLock
 from recfeed._native import Budget, Reader, Records
-from recfeed._remote import Storage, is_url
+from recfeed._remote import Storage, display_name, is_url
 from recfeed._remote_cache import BlockCache
 from recfeed._schema import Feature
 
@@ -33,7 +33,7 @@ class Dataset:
     Attributes:
         format: "recordio" or "tfrecord".
         compression: None, "gzip" or "zlib". If the shards differ, the first compressed one's.
-        paths: The files, in order.
+        paths: The files, in order. URLs are without their user info and query.
     """
 
     __module__ = "recfeed"
@@ -54,11 +54,12 @@ class Dataset:
         self._max_record_bytes = _checks.byte_count("max_record_bytes", max_record_bytes)
         self._max_nesting = _checks.integer("max_nesting", max_nesting, 0, 2**32 - 2)
         self._storage = Storage(storage_options)
-        self.paths = tuple(_paths.resolve(source, split, self._storage))
+        paths = _paths.resolve(source, split, self._storage)
+        self.paths = tuple(map(display_name, paths))
         self._index_dir = None if index_dir is None else os.path.abspath(os.fsdecode(index_dir))
         self._absolute_paths = [
             path if is_url(path) or os.path.isabs(path) else os.path.join(os.getcwd(), path)
-            for path in self.paths
+            for path in paths
         ]
         self._attach()
 
@@ -241,9 +242,8 @@ class Dataset:
                     wanted = np.fromiter(offsets.values(), np.uint64)
                     found = np.searchsorted(starts[:-1], wanted)
                     if (starts[found] != wanted).any():
-                        raise OSError(
-                            errno.ESTALE, "The index changed after it was read", side_file
-                        )
+                        reason = "The index changed after it was read"
+                        raise OSError(errno.ESTALE, reason, display_name(side_file))
                     ambiguous = dict.fromkeys(keys.keys() & offsets.keys(), -1)
                     keys.update(zip(offsets, (first + found).tolist(), strict=True))
                     keys.update(ambiguous)

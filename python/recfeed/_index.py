@@ -14,7 +14,7 @@ from recfeed._errors import FormatError
 from recfeed._faults import logger
 from recfeed._index_cache import CacheEntry
 from recfeed._native import Records, Source
-from recfeed._remote import DEFAULT_STORAGE, Storage, is_url
+from recfeed._remote import DEFAULT_STORAGE, Storage, display_name, is_url
 
 Starts = NDArray[np.uint64]
 
@@ -76,13 +76,18 @@ class Indexer:
             try:
                 listed = _side_index.read_starts(path, format, self._storage)
             except (OSError, FormatError) as error:
-                complaint = f"{path} cannot be read ({error})"
+                if isinstance(error, OSError) and is_url(path):
+                    raise  # A fault of the network says nothing about the index or the data.
+                complaint = f"{display_name(path)} cannot be read ({error})"
                 continue
             count = len(listed)
             if count and (end := self._end_if_matching(shard, np.frombuffer(listed, np.uint64))):
                 listed.append(end)
                 return ShardIndex(np.frombuffer(listed, np.uint64), path)
-            complaint = f"{path} does not match it: its {count} records are not those in the file"
+            complaint = (
+                f"{display_name(path)} does not match it: its {count} records are not those in "
+                "the file"
+            )
             del listed
         starts = self._recall_or_scan(shard)
         if complaint:

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence, Set
 from recfeed import _folders, _shard_names
 from recfeed._errors import FormatError
 from recfeed._faults import logger
-from recfeed._remote import DEFAULT_STORAGE, Storage, has_query, is_url
+from recfeed._remote import DEFAULT_STORAGE, Storage, concealed, display_name, has_query, is_url
 
 PathLike = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 Paths = PathLike | Sequence[PathLike]
@@ -21,27 +21,44 @@ def resolve(
 ) -> list[str]:
     if split is not None:
         if not isinstance(source, str | bytes | os.PathLike) or os.path.isfile(source):
-            raise ValueError(f"split chooses among the files of one folder, and {source!r} is none")
-        return _folders.record_files(os.fsdecode(source), storage, split)
+            raise ValueError(
+                f"split chooses among the files of one folder, and {_describe(source)} is none"
+            )
+        return _in_folder(os.fsdecode(source), storage, split)
     if isinstance(source, str | bytes | os.PathLike):
         return _expand(os.fsdecode(source), storage)
     if not isinstance(source, Iterable) or isinstance(source, Set | io.IOBase):
-        raise TypeError(f"source must be a path or a list of paths, not {source!r}")
+        raise TypeError(f"source must be a path or a list of paths, not {_describe(source)}")
     paths = [path for member in source for path in _expand(os.fsdecode(member), storage)]
     if not paths:
         raise ValueError("the list of files is empty")
     return paths
 
 
+def _describe(source: object) -> str:
+    if isinstance(source, list | tuple | Set):
+        return f"a {type(source).__name__}"  # Its members may be URLs with secrets.
+    return repr(source)
+
+
+def _in_folder(folder: str, storage: Storage, split: str | None = None) -> list[str]:
+    try:
+        return _folders.record_files(folder, storage, split)
+    except (FormatError, OSError) as error:
+        if display_name(folder) == folder:
+            raise
+        raise concealed(error, folder) from None
+
+
 def _expand(name: str, storage: Storage) -> list[str]:
     if "\0" in name:
-        raise ValueError(f"{name[:60]!r} is not a path: it holds a zero byte")
+        raise ValueError(f"{display_name(name)[:60]!r} is not a path: it holds a zero byte")
     if is_url(name):
         return _expand_url(name, storage)
     if os.path.isfile(name):
         return [name]
     if os.path.isdir(name):
-        return _folders.record_files(name, storage)
+        return _in_folder(name, storage)
     if os.path.lexists(name):
         return [name]
     if shards := _numbered_set(name):
@@ -60,9 +77,9 @@ def _expand_url(url: str, storage: Storage) -> list[str]:
     if path and (shards := _numbered_set(url)):
         return shards
     if re.search(r"[*?[]", path):
-        return _among_matches(url, storage.glob(url))
+        return _among_matches(display_name(url), storage.glob(url))
     if not _folders.is_named_as_records(url) and storage.is_folder(url):
-        return _folders.record_files(url, storage)
+        return _in_folder(url, storage)
     return [url]
 
 
@@ -82,7 +99,7 @@ def _among_matches(pattern: str, matches: list[str]) -> list[str]:
     paths = [path for path in matches if not (_folders.is_side_file(path) or os.path.isdir(path))]
     if not paths:
         raise FormatError(f"matches no record file, only {_folders.listing(matches)}", pattern)
-    families = _shard_names.families(paths)
+    families = _shard_names.families(map(display_name, paths))
     if (
         len({path.rpartition("-of-")[2] for path in paths if _shard_names.is_numbered_shard(path)})
         > 1

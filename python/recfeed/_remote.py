@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Mapping
 from typing import IO, Any, TypeVar
 
+from recfeed._errors import Error
 from recfeed._remote_stores import HttpStore, RemoteFile, Store
 
 _T = TypeVar("_T")
@@ -33,6 +34,37 @@ def is_http(name: str) -> bool:
 def has_query(name: str) -> bool:
     """Such a URL, signed perhaps, names one file and says nothing of its neighbours."""
     return is_http(name) and "?" in name
+
+
+def display_name(path: str) -> str:
+    """For errors, logs and repr: a URL's user info and query may hold secrets."""
+    if not is_url(path):
+        return path
+    return _without_secrets(path.partition("?")[0] if has_query(path) else path)
+
+
+def _without_secrets(text: str) -> str:
+    text = re.sub(r"(https?://[^\s?]*)\?\S*", r"\1", text)
+    return re.sub(r"://[^/]*@", "://", text)
+
+
+def concealed(error: Exception, url: str) -> Exception:
+    """The error, or one like it if its text gives away the secrets of a URL."""
+
+    def clean(text: str) -> str:
+        return _without_secrets(text.replace(url, display_name(url)))
+
+    text = str(error)
+    if clean(text) == text:
+        return error
+    if isinstance(error, Error):
+        path = error.path and display_name(error.path)
+        return type(error)(clean(error.reason), path, error.record, error.offset)
+    if isinstance(error, OSError) and error.errno and error.filename:
+        return OSError(error.errno, clean(error.strerror or ""), display_name(error.filename))
+    # A client's own class may build its text from more than its arguments.
+    kind = next((kind for kind in _LASTING_CLASSES if isinstance(error, kind)), OSError)
+    return kind(f"{type(error).__name__}: {clean(text)}")
 
 
 class Storage:
@@ -95,12 +127,13 @@ class Storage:
             try:
                 return request(store)
             except Exception as error:  # Each of fsspec's clients has classes of its own.
+                shown = concealed(error, url)
                 if isinstance(error, _LASTING_CLASSES) or getattr(error, "errno", 0) in _LASTING:
-                    raise
+                    raise shown from None  # Its causes may quote the URL too.
                 if (delay := next(delays, None)) is None:
-                    last = str(error) or type(error).__name__
+                    last = str(shown) or type(shown).__name__
                     reason = f"Gave up after {len(_RETRY_DELAYS) + 1} tries ({last})"
-                    raise OSError(errno.EIO, reason, url) from error
+                    raise OSError(errno.EIO, reason, display_name(url)) from None
             time.sleep(delay)
 
     def _store(self, protocol: str) -> Store:

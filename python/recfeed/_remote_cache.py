@@ -8,9 +8,12 @@ import os
 import threading
 import weakref
 from collections import deque
-from concurrent.futures import Future
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from contextvars import ContextVar
 from dataclasses import dataclass
 
+from recfeed._native import Stopped
 from recfeed._remote import Storage
 from recfeed._remote_stores import RemoteFile
 
@@ -20,9 +23,13 @@ _MOST_HELD = 80 << 20
 _MOST_AHEAD = 16 << 20
 _MOST_TRAILS = 16
 _MOST_REQUESTS = 8
+_POLL_SECONDS = 0.05
 
 # A request under way holds its reply in parts besides, or belongs to a trail that was dropped.
 _MOST_BYTES = _MOST_HELD + _MOST_REQUESTS * _MOST_BLOCK
+
+# A thread may set this. Once it says no, a read that waits for the network raises Stopped.
+still_wanted: ContextVar[Callable[[], bool]] = ContextVar("still_wanted", default=lambda: True)
 
 
 @dataclass(frozen=True)
@@ -101,6 +108,9 @@ class BlockCache:
             self._extend(state, trail, offset, size)
             block = trail.block_at(offset)
         try:
+            while not (block.data.done() or wait([block.data], _POLL_SECONDS).done):
+                if not still_wanted.get()():
+                    raise Stopped
             return memoryview(block.data.result())[offset - block.start :][:size]
         except Exception:
             with state.lock:  # So that the next read asks again.

@@ -3,7 +3,9 @@
 import errno
 import hashlib
 import re
-from collections.abc import Awaitable, Callable
+import weakref
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -88,6 +90,8 @@ class HttpStore(Store):
         super().__init__(system, protocol)
         # From servers without ranges, to be read further. Only the event loop touches them.
         self._open_replies: list[_Reply] = []
+        # This runs at exit too, where aiohttp would complain of each one left open.
+        weakref.finalize(self, system.loop.call_soon_threadsafe, _close_all, self._open_replies)
 
     def stat(self, url: str) -> RemoteFile:
         return self._run(self._stat, url)
@@ -97,6 +101,14 @@ class HttpStore(Store):
 
     def is_folder(self, url: str) -> bool:
         return url.endswith("/")
+
+    def entries(self, url: str) -> dict[str, bool]:
+        with _statuses_translated(url):
+            return super().entries(url)
+
+    def glob(self, pattern: str) -> list[str]:
+        with _statuses_translated(pattern):
+            return super().glob(pattern)
 
     def _run(self, request: Callable[..., Awaitable[_T]], *arguments: object) -> _T:
         from fsspec.asyn import sync
@@ -116,19 +128,22 @@ class HttpStore(Store):
         session = await self._system.set_session()
         # Offsets count stored bytes, also in a gzip file that is served with Content-Encoding.
         response = await session.get(self._system.encode_url(url), auto_decompress=False, **options)
-        status = response.status
-        if status in (200, 206, 416):
+        if response.status in (200, 206, 416):
             return response
         response.close()
-        may_pass = status >= 500 or status in (408, 429)
-        number = errno.EIO if may_pass else _ERRNO_OF_STATUS.get(status, errno.EINVAL)
-        raise OSError(number, f"HTTP {status} {response.reason}", url)
+        raise _status_error(response.status, response.reason, url)
 
     async def _stat(self, url: str) -> RemoteFile:
         """By GET, since a signed URL allows no HEAD, and only a trial shows that ranges work."""
         async with await self._get(url, 0, 1) as response:
             size = 0 if response.status == 416 else _extent(response)[1]
-            if size is None:  # Nothing for it but to count.
+            if size is None:
+                if "chunked" not in response.headers.get("Transfer-Encoding", "").lower():
+                    reason = (
+                        "the server sends neither a length nor chunks, so a dropped connection "
+                        "cannot be told from the end of the file; download the file first"
+                    )
+                    raise OSError(errno.EINVAL, reason, url)
                 size = sum([len(chunk) async for chunk in response.content.iter_any()])
             return RemoteFile(url, size, _version(response), has_ranges=response.status != 200)
 
@@ -168,6 +183,28 @@ class HttpStore(Store):
             response.close()
             raise
         return _Reply(file, response, first)
+
+
+def _close_all(replies: list[_Reply]) -> None:
+    while replies:
+        replies.pop().response.close()
+
+
+def _status_error(status: int, reason: str, url: str) -> OSError:
+    may_pass = status >= 500 or status in (408, 429)
+    number = errno.EIO if may_pass else _ERRNO_OF_STATUS.get(status, errno.EINVAL)
+    return OSError(number, f"HTTP {status} {reason}", url)
+
+
+@contextmanager
+def _statuses_translated(url: str) -> Iterator[None]:
+    """fsspec's listings let aiohttp's own class through."""
+    import aiohttp
+
+    try:
+        yield
+    except aiohttp.ClientResponseError as error:
+        raise _status_error(error.status, error.message, url) from None
 
 
 def _extent(response: Any) -> tuple[int, int | None]:

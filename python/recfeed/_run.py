@@ -8,6 +8,7 @@ from recfeed._errors import Error
 from recfeed._memory import Allotment
 from recfeed._native import Budget, Pipeline, Recipe, Source, Stopped
 from recfeed._order import Leg, Schedule, Stretch
+from recfeed._remote_cache import still_wanted
 
 
 class RawBatch(NamedTuple):
@@ -30,6 +31,7 @@ class _Feeder(threading.Thread):
     def run(self) -> None:
         pipeline, legs, alive = self._work
         del self._work  # The windows are to go when this returns.
+        still_wanted.set(lambda: pipeline.running)  # A silent server must not hold up `close`.
         try:
             for leg in legs:
                 pipeline.push(leg)
