@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 
 from recfeed._faults import logger
-from recfeed._remote import Storage
+from recfeed._remote import Storage, display_name
 
 _INFO = "dataset_info.json"
 
@@ -34,13 +34,13 @@ def check_counts(paths: Sequence[str], counts: Sequence[int], storage: Storage) 
             lengths = {s["name"]: s["shardLengths"] for s in json.load(file)["splits"]}
         stated = list(map(int, lengths.get(splits.pop(), ())))
     except (OSError, ValueError, LookupError, TypeError) as error:
-        logger.warning("%s cannot be read, and is ignored: %r", info_path, error)
+        logger.warning("%s cannot be read, and is ignored: %r", display_name(info_path), error)
         return
     whole = len(paths) == int(paths[0].rpartition("-")[2])
     if stated and whole and sum(stated) != sum(counts):
         logger.warning(
             "%s says that this split has %d records, but its shards hold %d, and those are used",
-            info_path,
+            display_name(info_path),
             sum(stated),
             sum(counts),
         )
