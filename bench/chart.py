@@ -14,11 +14,13 @@ ROW, GAP = 22, 8
 
 # The chart has its own ground, since a page's theme need not be the one that the browser prefers.
 STYLE = """
-svg { font: 13px system-ui, sans-serif; --ground: #fff; --ink: #1f2328; --peer: #afb8c1 }
-@media (prefers-color-scheme: dark) { svg { --ground: #0d1117; --ink: #e6edf3; --peer: #57606a } }
-text { fill: var(--ink) }
-rect { fill: var(--peer) }
-rect.ground { fill: var(--ground) }
+svg { font-size: 13px; font-family: system-ui, sans-serif }
+text { fill: #1f2328 }
+rect { fill: #afb8c1 }
+rect.ground { fill: #fff }
+@media (prefers-color-scheme: dark) {
+  text { fill: #e6edf3 } rect { fill: #57606a } rect.ground { fill: #0d1117 }
+}
 rect.ours { fill: #2f81f7 }
 text.ours, text.title { font-weight: 600 }
 """

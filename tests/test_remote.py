@@ -151,7 +151,7 @@ def test_both_sides_of_a_fork_read_on(server):
 
 def test_a_missing_extra_is_named(server, monkeypatch):
     monkeypatch.setitem(sys.modules, "fsspec", None)
-    with pytest.raises(ImportError, match=r"recfeed\[remote\]"):
+    with pytest.raises(ImportError, match="pip install fsspec"):
         recfeed.open(f"{server.url}/data.rec")
 
 

@@ -153,7 +153,7 @@ def _file_system(protocol: str, options: dict[str, Any]) -> Any:
 
         system = fsspec.filesystem(protocol, **options)
     except ImportError as error:
-        command = f"pip install 'recfeed[remote]' {_PACKAGES.get(protocol, '')}".rstrip()
+        command = f"pip install fsspec aiohttp {_PACKAGES.get(protocol, '')}".rstrip()
         raise ImportError(f"to read {protocol}:// URLs, run: {command} ({error})") from error
     system.invalidate_cache()  # It is shared, and may remember a listing that is out of date.
     _file_systems.add(system)
