@@ -56,7 +56,6 @@ class Run:
         replace: bool,
     ) -> None:
         self.allotment = allotment
-        self.stretch = stretch
         self._batch_size = batch_size
         self._feeder = None
         self.pipeline = Pipeline(
