@@ -101,7 +101,7 @@ cdef class RowMaker:
         pipe.rf_batch_clear(&self.batch)
         memset(&row, 0, sizeof(row))
         row.batch = &self.batch
-        check(pipe.rf_sampler_fill(&self.sampler, borrow(payload), 0, &row, &error), &error)
+        check(pipe.rf_sampler_fill(&self.sampler, borrow(payload), 0, 0, &row, &error), &error)
         columns = outputs[pipe.RF_FIRST_COLUMN:]
         for i in range(recipe.column_count):
             if pipe.rf_column_is_pieces(&recipe.columns[i]):

@@ -82,6 +82,15 @@ cdef extern from "pipeline/window.h" nogil:
     void rf_record_window_release(rf_record_window *window)
 
 
+cdef extern from "pipeline/checkpoints.h" nogil:
+    ctypedef struct rf_checkpoint_store:
+        pass
+
+    void rf_checkpoint_store_open(rf_checkpoint_store *store, size_t records, size_t capacity)
+    void rf_checkpoint_store_close(rf_checkpoint_store *store)
+    size_t rf_checkpoint_store_used(const rf_checkpoint_store *store)
+
+
 cdef extern from "pipeline/pipeline.h" nogil:
     ctypedef struct rf_leg:
         const rf_record_window *window
@@ -122,6 +131,7 @@ cdef extern from "pipeline/pipeline.h" nogil:
         const rf_recipe *recipe
         uint64_t epoch_key
         bint replace
+        rf_checkpoint_store *checkpoints
 
     ctypedef struct rf_pipeline_options:
         rf_task task
@@ -144,8 +154,8 @@ cdef extern from "pipeline/pipeline.h" nogil:
     void rf_batch_clear(rf_batch *batch)
     rf_status rf_sampler_start(rf_sampler *sampler, const rf_recipe *recipe, rf_budget *budget,
                                rf_error *error)
-    rf_status rf_sampler_fill(rf_sampler *sampler, rf_bytes payload, uint64_t key, rf_row *row,
-                              rf_error *error)
+    rf_status rf_sampler_fill(rf_sampler *sampler, rf_bytes payload, int64_t position,
+                              uint64_t key, rf_row *row, rf_error *error)
     void rf_sampler_free(rf_sampler *sampler)
     uint64_t rf_permute(uint64_t slot, uint64_t count, uint64_t key)
     rf_status rf_pipeline_new(const rf_pipeline_options *options, rf_pipeline **pipeline,

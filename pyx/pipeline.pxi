@@ -15,25 +15,48 @@ class Stopped(Exception):
 
 @cython.final
 @cython.no_gc
+cdef class Checkpoints:
+    """What one pass learns about its JPEGs, for the next to decode them faster."""
+
+    cdef pipe.rf_checkpoint_store handle
+    cdef readonly size_t capacity
+
+    def __cinit__(self, size_t records, size_t capacity):
+        self.capacity = capacity
+        pipe.rf_checkpoint_store_open(&self.handle, records, capacity)
+
+    def __dealloc__(self):
+        pipe.rf_checkpoint_store_close(&self.handle)
+
+    @property
+    def used(self):
+        return pipe.rf_checkpoint_store_used(&self.handle)
+
+
+@cython.final
+@cython.no_gc
 cdef class Pipeline:
     """One thread may take batches while another pushes legs, and any may close it."""
 
     cdef pipe.rf_pipeline *handle
     cdef Source source
     cdef Recipe recipe
+    cdef Checkpoints checkpoints
     cdef list legs
     cdef int process
     cdef int users  # Calls that need the handle to last, though the pipeline be closed.
     cdef readonly bint closed
 
-    def __cinit__(self, Source source not None, Recipe recipe not None, *, epoch_key, replace,
-                  batch_size, depth, threads, claim_size, budget):
+    def __cinit__(self, Source source not None, Recipe recipe not None,
+                  Checkpoints checkpoints not None, *, epoch_key, replace, batch_size, depth,
+                  threads, claim_size, budget):
         cdef core.rf_error error
         cdef pipe.rf_pipeline_options options = rf_pipeline_options(
-            rf_task(&source.handle, &recipe.handle, epoch_key, replace),
+            rf_task(&source.handle, &recipe.handle, epoch_key, replace, &checkpoints.handle),
             batch_size, depth, threads, claim_size, budget)
         self.source = source
         self.recipe = recipe
+        self.checkpoints = checkpoints
         self.legs = []
         self.process = getpid()
         check(pipe.rf_pipeline_new(&options, &self.handle, &error), &error)
@@ -56,7 +79,7 @@ cdef class Pipeline:
             pipe.rf_pipeline_free(self.handle)
             self.handle = NULL
             # A batch that is kept refers to this object, and is not to keep files open.
-            self.source = self.recipe = self.legs = None
+            self.source = self.recipe = self.checkpoints = self.legs = None
 
     cdef void shut_down(self) noexcept:
         if self.closed or not self.handle:

@@ -9,7 +9,7 @@ from PIL import Image
 
 import framing
 from framing import MAGIC, entry, example, feature, field
-from pictures import encode, scene
+from pictures import encode, noise, scene
 
 
 def records():
@@ -40,6 +40,14 @@ def jpegs():
     yield encode(picture.convert("L"), "JPEG")
 
 
+def long_jpegs():
+    """Longer than the decoder's buffer, so that a jump to a checkpoint must refill it."""
+    for interval in 0, 30:
+        yield encode(
+            noise(72, 96), "JPEG", quality=95, subsampling=0, restart_marker_blocks=interval
+        )
+
+
 def images():
     picture = Image.fromarray(scene(19, 23))
     exif = Image.Exif()
@@ -56,6 +64,11 @@ def images():
 if __name__ == "__main__":
     target, folder = sys.argv[1], Path(sys.argv[2])
     folder.mkdir(parents=True, exist_ok=True)
-    seeds = {"records": records, "example": examples, "image": images, "jpeg": jpegs}[target]
-    for number, seed in enumerate(seeds()):
+    makers = {
+        "records": [records],
+        "example": [examples],
+        "image": [images],
+        "jpeg": [jpegs, long_jpegs],
+    }
+    for number, seed in enumerate(seed for make in makers[target] for seed in make()):
         (folder / f"seed{number}").write_bytes(seed)

@@ -46,6 +46,7 @@ CONTESTANTS = {
     "tfrecord": Contestant("tfrecord", ".tfrecord", ("raw", "parsed", "rows"), "torch"),
     "tf.data": Contestant("tf_data", ".tfrecord", (*IMAGE_TASKS, "raw", "parsed"), "tensorflow"),
     "recfeed.rec": Contestant("recfeed", ".rec", (*PICTURE_TASKS, "raw")),
+    "recfeed.later": Contestant("recfeed_later_epochs", ".rec", IMAGE_TASKS),
     "recfeed.tfrecord": Contestant("recfeed", ".tfrecord", ("raw", "parsed")),
     "compat.mxnet": Contestant("compat_mxnet", ".rec", ("train",)),
     "compat.tfrecord": Contestant("compat_tfrecord", ".tfrecord", ("rows",)),
@@ -53,4 +54,4 @@ CONTESTANTS = {
 
 # recfeed enters once for each format, since only TFRecord has checksums to pay for.
 ON_RECORDIO, ON_TFRECORD = "recfeed.rec", "recfeed.tfrecord"
-SUBJECTS = (ON_RECORDIO, ON_TFRECORD, "compat.mxnet", "compat.tfrecord")
+SUBJECTS = (ON_RECORDIO, "recfeed.later", ON_TFRECORD, "compat.mxnet", "compat.tfrecord")

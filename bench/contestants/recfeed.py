@@ -20,9 +20,9 @@ from bench.workloads import (
 from recfeed import transforms as T
 
 
-def batches(job: Job) -> Batches:
+def image_loader(job: Job) -> recfeed.ImageLoader:
     training = job.task == "train"
-    loader = recfeed.ImageLoader(
+    return recfeed.ImageLoader(
         job.path,
         batch_size=BATCH_SIZE,
         transform=(
@@ -33,10 +33,17 @@ def batches(job: Job) -> Batches:
         shuffle=training,
         threads=job.threads,
     )
-    with closing(loader):
-        for batch in loader:
-            assert batch.labels is not None
-            yield batch.images, batch.labels
+
+
+def epoch(loader: recfeed.ImageLoader) -> Batches:
+    for batch in loader:
+        assert batch.labels is not None
+        yield batch.images, batch.labels
+
+
+def batches(job: Job) -> Batches:
+    with closing(image_loader(job)) as loader:
+        yield from epoch(loader)
 
 
 def decoded(job: Job) -> Batches:

@@ -97,6 +97,16 @@ void rf_render_boxes(const rf_decoder *decoder, rf_boxes *boxes) {
     rf_boxes_follow(boxes, &decoder->drawn);
 }
 
+size_t rf_render_checkpoint_count(const rf_decoder *decoder) {
+    const rf_image_source *source = &decoder->source;
+    bool skips = source->window.y.start || source->window.x.length < source->size.width;
+    return skips ? source->checkpoint_count : 0;
+}
+
+void rf_render_lend_checkpoints(rf_decoder *decoder, rf_checkpoint *checkpoints) {
+    decoder->source.checkpoints = checkpoints;
+}
+
 static int32_t rows_at_once(const rf_op *op) {
     return op->kind->rows_at_once ? op->kind->rows_at_once(op) : op->input_window.y.length;
 }

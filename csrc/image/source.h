@@ -11,7 +11,8 @@ typedef struct rf_image_source {
     struct rf_huffman_tables *huffman;
     bool gray; /* Put luma in all three colour channels. */
     int32_t max_scans;
-    rf_window window; /* The part to decode. Needed from `start` on. */
+    rf_window window;           /* The part to decode. Needed from `start` on, as is the next. */
+    rf_checkpoint *checkpoints; /* NULL, or checkpoint_count of them. */
 
     /* Set by rf_image_source_open. */
     const struct rf_codec *codec;
@@ -20,6 +21,7 @@ typedef struct rf_image_source {
     rf_size size;
     int32_t channels; /* 1 for grey, 3 for colour, or 4 if it has transparency. */
     rf_bytes exif;    /* Empty when there is none. */
+    size_t checkpoint_count;
 } rf_image_source;
 
 /* A caller may stop after any call, so a codec keeps nothing that needs freeing. */

@@ -8,6 +8,7 @@
 
 /* The parts of a record that the transforms apply to. */
 typedef struct {
+    int64_t position;
     rf_bytes encoded;
     rf_boxes boxes;
 } picture;
@@ -46,6 +47,10 @@ static rf_status store_picture(rf_sampler *sampler, picture *found, uint64_t key
     rf_size size;
     RF_TRY(rf_render_begin(sampler->decoder, recipe->plan, found->encoded, key, &sampler->scratch,
                            &size, error));
+    size_t count = rf_render_checkpoint_count(sampler->decoder);
+    rf_render_lend_checkpoints(
+        sampler->decoder,
+        rf_checkpoints_of(sampler->checkpoints, found->position, found->encoded, count));
     if (recipe->boxes)
         RF_TRY(store_boxes(sampler, &found->boxes, row, error));
     if (size.width == recipe->image_size.width && size.height == recipe->image_size.height)
@@ -196,12 +201,12 @@ static rf_status store_image_record(rf_sampler *sampler, rf_bytes payload, rf_ro
     return status != RF_OK && rf_is_detection_label(record.labels) ? suggest_boxes(error) : status;
 }
 
-rf_status rf_sampler_fill(rf_sampler *sampler, rf_bytes payload, uint64_t key, rf_row *row,
-                          rf_error *error) {
+rf_status rf_sampler_fill(rf_sampler *sampler, rf_bytes payload, int64_t position, uint64_t key,
+                          rf_row *row, rf_error *error) {
     const rf_recipe *recipe = sampler->recipe;
     if (sampler->scratch.used || sampler->scratch.charged)
         rf_arena_reset(&sampler->scratch);
-    picture found = {.encoded = payload};
+    picture found = {.position = position, .encoded = payload};
     if (recipe->content == RF_EXAMPLE)
         RF_TRY(store_example(sampler, payload, row, &found, error));
     else if (recipe->content == RF_IMAGE_RECORD)

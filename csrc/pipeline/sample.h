@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pipeline/batch.h"
+#include "pipeline/checkpoints.h"
 #include "records/example.h"
 
 /* What a thread keeps from sample to sample. */
@@ -10,6 +11,7 @@ typedef struct {
     rf_decoder *decoder;
     rf_entry *entries; /* One for each of the recipe's keys. */
     rf_arena scratch;
+    rf_checkpoint_store *checkpoints; /* NULL unless the caller sets it. */
 } rf_sampler;
 
 /* It is to be freed even on failure. */
@@ -18,5 +20,5 @@ rf_status rf_sampler_start(rf_sampler *sampler, const rf_recipe *recipe, rf_budg
 void rf_sampler_free(rf_sampler *sampler);
 
 /* `key` fixes every random draw. After a failure the row holds nothing of use. */
-rf_status rf_sampler_fill(rf_sampler *sampler, rf_bytes payload, uint64_t key, rf_row *row,
-                          rf_error *error);
+rf_status rf_sampler_fill(rf_sampler *sampler, rf_bytes payload, int64_t position, uint64_t key,
+                          rf_row *row, rf_error *error);

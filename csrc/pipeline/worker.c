@@ -6,7 +6,9 @@ rf_status rf_worker_start(rf_worker *worker, const rf_task *task, rf_budget *bud
                           rf_error *error) {
     worker->task = task;
     rf_reader_start(&worker->reader, task->source, budget);
-    return rf_sampler_start(&worker->sampler, task->recipe, budget, error);
+    RF_TRY(rf_sampler_start(&worker->sampler, task->recipe, budget, error));
+    worker->sampler.checkpoints = task->checkpoints;
+    return RF_OK;
 }
 
 void rf_worker_release_memory(rf_worker *worker) {
@@ -30,7 +32,8 @@ static rf_status fill_with(rf_worker *worker, const rf_leg *leg, int64_t member,
                            ? rf_record_window_fetch(leg->window, member, &record, error)
                            : rf_reader_fetch(&worker->reader, member, following, &record, error);
     if (status == RF_OK)
-        status = rf_sampler_fill(&worker->sampler, record.payload, key, row, error);
+        status =
+            rf_sampler_fill(&worker->sampler, record.payload, record.place.record, key, row, error);
     set_position(worker, row, record.place.record);
     error->place = record.place;
     return status;

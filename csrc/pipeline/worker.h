@@ -9,7 +9,8 @@ typedef struct {
     const rf_source *source;
     const rf_recipe *recipe;
     uint64_t epoch_key;
-    bool replace; /* Put another record in the place of a bad one. */
+    bool replace;                     /* Put another record in the place of a bad one. */
+    rf_checkpoint_store *checkpoints; /* Or NULL. */
 } rf_task;
 
 typedef struct {

@@ -202,7 +202,8 @@ class ImageLoader(Loader[ImageBatch]):
             plan, size, labelling, self._columns, self._feed.locate, self._has_boxes
         )
         box_bytes = _boxes.TYPICAL_ROW_BYTES if self._has_boxes else 0
-        return Product(recipe, self._feed.varying_bytes(self._columns) + box_bytes, assemble)
+        varying_bytes = self._feed.varying_bytes(self._columns) + box_bytes
+        return Product(recipe, varying_bytes, assemble, has_images=True)
 
     def _first_size(self, plan: Plan) -> tuple[int, int]:
         for encoded in _image_content.encoded_images(self._feed, self._content):

@@ -10,7 +10,7 @@ from recfeed import _checks, _memory, _state, _torch_workers
 from recfeed._errors import Error
 from recfeed._faults import logger
 from recfeed._feed import Feed
-from recfeed._native import Recipe, derive_key
+from recfeed._native import Checkpoints, Recipe, derive_key
 from recfeed._order import Stretch
 from recfeed._pass import Pass
 from recfeed._rows import Rows
@@ -28,6 +28,7 @@ class Product(NamedTuple, Generic[BatchT_co]):
     recipe: Recipe
     varying_row_bytes: int
     assemble: Callable[[RawBatch, Rows], BatchT_co]
+    has_images: bool = False
 
 
 class Loader(Generic[BatchT]):
@@ -47,6 +48,7 @@ class Loader(Generic[BatchT]):
         self._samples, self._seconds, self._wait_seconds = 0, 0.0, 0.0
         self._closed = False
         self._current: weakref.ref[Pass[BatchT]] | None = None
+        self._checkpoints = Checkpoints(0, 0)
         self._set_product(product)
         if settings.drop_last and not feed.forward_only and len(feed.members) and not len(self):
             logger.warning("drop_last leaves no batch of only %d records", len(feed.members))
@@ -115,7 +117,7 @@ class Loader(Generic[BatchT]):
             self._samples / self._seconds if self._seconds else 0.0,
             self._seconds,
             self._wait_seconds,
-            held or self._feed.index_bytes,
+            (held or self._feed.index_bytes) + self._checkpoints.used,
             self._settings.memory_limit,
             self._settings.faults.count,
         )
@@ -124,6 +126,7 @@ class Loader(Generic[BatchT]):
         """Ends the threads and frees the memory. Batches that were handed over stay valid."""
         self._closed = True
         self._end_pass()
+        self._checkpoints = Checkpoints(0, 0)
         self._feed.close()
 
     def __enter__(self) -> Self:
@@ -173,6 +176,12 @@ class Loader(Generic[BatchT]):
         self._allot(product, read_ahead=True)
         self._product = product
 
+    def _checkpoints_within(self, capacity: int) -> Checkpoints:
+        """Those of earlier passes, unless a new transform has changed the room for them much."""
+        if not capacity // 2 <= self._checkpoints.capacity <= capacity:
+            self._checkpoints = Checkpoints(self._feed.source.count, capacity)
+        return self._checkpoints
+
     def _allot(self, product: Product[BatchT], read_ahead: bool) -> _memory.Allotment:
         demand = _memory.Demand(
             index_bytes=self._feed.index_bytes,
@@ -180,6 +189,7 @@ class Loader(Generic[BatchT]):
             row_bytes=product.recipe.row_bytes,
             varying_row_bytes=product.varying_row_bytes,
             record_bytes=self._feed.typical_record,
+            images=self._feed.source.count if product.has_images else 0,
             batch_size=self.batch_size,
             threads=self._settings.threads,
         )

@@ -146,11 +146,19 @@ class Window:
 
 class Stopped(Exception): ...
 
+class Checkpoints:
+    def __init__(self, records: int, capacity: int) -> None: ...
+    @property
+    def capacity(self) -> int: ...
+    @property
+    def used(self) -> int: ...
+
 class Pipeline:
     def __init__(
         self,
         source: Source,
         recipe: Recipe,
+        checkpoints: Checkpoints,
         *,
         epoch_key: int,
         replace: bool,

@@ -116,9 +116,9 @@ class Pass(Generic[BatchT]):
                 self.end()
                 loader._epoch, loader._position, loader._resuming = loader._epoch + 1, 0, False
                 return None
-            if not (isinstance(raw.fatal, LimitError) and run.allotment.depth > 1):
+            if not (isinstance(raw.fatal, LimitError) and run.allotment.can_shrink):
                 return raw
-            # The memory that read-ahead holds may be just what this batch lacks.
+            # The memory that read-ahead and checkpoints hold may be just what this batch lacks.
             self._read_ahead = False
             self._end_run()
 
@@ -128,12 +128,14 @@ class Pass(Generic[BatchT]):
             return run
         self._end_run()
         self._product = loader._product
+        allotment = loader._allot(self._product, self._read_ahead)
         self._run = run = Run(
             loader._feed.source,
             self._product.recipe,
+            loader._checkpoints_within(allotment.checkpoint_bytes),
             loader._schedule,
             loader._stretch(self._origin, self._delivered),
-            loader._allot(self._product, self._read_ahead),
+            allotment,
             batch_size=settings.batch_size,
             replace=settings.policy == "replace",
         )

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from recfeed._errors import Error
 from recfeed._memory import Allotment
-from recfeed._native import Budget, Pipeline, Recipe, Source, Stopped
+from recfeed._native import Budget, Checkpoints, Pipeline, Recipe, Source, Stopped
 from recfeed._order import Leg, Schedule, Stretch
 from recfeed._remote_cache import still_wanted
 
@@ -48,6 +48,7 @@ class Run:
         self,
         source: Source,
         recipe: Recipe,
+        checkpoints: Checkpoints,
         schedule: Schedule,
         stretch: Stretch,
         allotment: Allotment,
@@ -61,6 +62,7 @@ class Run:
         self.pipeline = Pipeline(
             source,
             recipe,
+            checkpoints,
             epoch_key=stretch.epoch_key,
             replace=replace,
             batch_size=batch_size,

@@ -63,7 +63,7 @@ static void fill_row(rf_bytes payload, unsigned shape, unsigned labelling) {
     batch.outputs = outputs;
     sampler.recipe = &recipe;
     rf_error error;
-    rf_status status = rf_sampler_fill(&sampler, payload, 0, &(rf_row){.batch = &batch}, &error);
+    rf_status status = rf_sampler_fill(&sampler, payload, 0, 0, &(rf_row){.batch = &batch}, &error);
     REQUIRE(status == RF_OK || rf_is_bad_sample(status));
     rf_batch_clear(&batch);
     for (size_t i = 0; i <= RF_FIRST_COLUMN; i++)

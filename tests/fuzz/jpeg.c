@@ -1,5 +1,6 @@
 /* Our JPEG decoder against libjpeg-turbo: the same pixels or the same error, for any input.
- * An input is a JPEG file. Its length chooses the crop, the mode and the kernels. */
+ * An input is a JPEG file. Its length chooses the crop, the mode and the kernels. It is
+ * decoded with two crops, so that the second jumps to the first one's checkpoints. */
 #include <stdlib.h>
 
 #include "core/cpu.h"
@@ -7,7 +8,7 @@
 #include "image/codecs/jpeg.h"
 #include "image/plan.h"
 
-enum { MAX_PIXELS = 1 << 16 };
+enum { MAX_PIXELS = 1 << 16, MOST_MCU_ROWS = MAX_PIXELS / 8 };
 
 typedef struct {
     rf_status status;
@@ -16,14 +17,16 @@ typedef struct {
     uint8_t pixels[MAX_PIXELS * RF_PIXEL_BYTES];
 } outcome;
 
-static void render(rf_jpeg_choice choice, const rf_plan *plan, rf_bytes file, outcome *out) {
+static void render(rf_jpeg_choice choice, const rf_plan *plan, rf_bytes file, uint64_t key,
+                   rf_checkpoint *checkpoints, outcome *out) {
     static rf_decoder *decoder;
     static rf_arena scratch;
     if (!decoder && !(decoder = rf_decoder_new()))
         abort();
     rf_jpeg_choose(choice);
     rf_size size = {0};
-    out->status = rf_render_begin(decoder, plan, file, file.size, &scratch, &size, &out->error);
+    out->status = rf_render_begin(decoder, plan, file, key, &scratch, &size, &out->error);
+    rf_render_lend_checkpoints(decoder, checkpoints);
     if (out->status == RF_OK)
         out->status = rf_render_finish(decoder, out->pixels, &out->error);
     out->size = (size_t)rf_area(size) * rf_plan_pixel_bytes(plan);
@@ -48,13 +51,22 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     bool plain = !rf_random_below(&random, 8);
 
     static outcome expected, found;
+    static rf_checkpoint checkpoints[MOST_MCU_ROWS];
+    memset((void *)checkpoints, 0, sizeof checkpoints);
     rf_bytes file = {data, size};
-    render(RF_JPEG_LIBJPEG, &plan, file, &expected);
-    rf_cpu_allow(plain ? 0 : ~0u);
-    render(plain ? RF_JPEG_OWN : RF_JPEG_FASTEST, &plan, file, &found);
-    rf_cpu_allow(~0u);
-    bool gave_up = plain && found.status != RF_OK;
-    if (!gave_up && !agree(&expected, &found))
-        abort();
+    for (uint64_t key = size; key < size + 2; key++) {
+        render(RF_JPEG_LIBJPEG, &plan, file, key, NULL, &expected);
+        rf_cpu_allow(plain ? 0 : ~0u);
+        render(plain ? RF_JPEG_OWN : RF_JPEG_FASTEST, &plan, file, key, checkpoints, &found);
+        rf_cpu_allow(~0u);
+        bool gave_up = plain && found.status != RF_OK;
+        if (!gave_up && !agree(&expected, &found))
+            abort();
+    }
+
+    /* Two files with one CRC would share checkpoints. That may spoil pixels, and nothing else. */
+    for (size_t i = 0; i < 8; i++)
+        checkpoints[i] ^= UINT64_C(1) << rf_random_below(&random, 64);
+    render(RF_JPEG_FASTEST, &plan, file, size, checkpoints, &found);
     return 0;
 }

@@ -8,6 +8,8 @@
 #include "image/jpeg/baseline.h"
 #include "image/jpeg/kernels.h"
 
+enum { LEAST_BYTES_PER_CHECKPOINT = 512 /* A shorter row is too soon crossed to be worth 8. */ };
+
 typedef struct {
     rf_baseline *own; /* NULL once it has given up. */
     rf_image rest;    /* libjpeg-turbo's ring, from then on. */
@@ -28,6 +30,14 @@ rf_jpeg_choice rf_jpeg_choose(rf_jpeg_choice choice) {
 static bool own_is_wanted(void) {
     return chosen == RF_JPEG_OWN ||
            (chosen == RF_JPEG_FASTEST && rf_best_jpeg_kernels() != &rf_jpeg_kernels_plain);
+}
+
+static rf_status open_jpeg(rf_image_source *source, rf_error *error) {
+    RF_TRY(rf_libjpeg_open(source, error));
+    size_t rows = rf_libjpeg_mcu_rows(source->libjpeg);
+    if (own_is_wanted() && source->encoded.size >= rows * LEAST_BYTES_PER_CHECKPOINT)
+        source->checkpoint_count = rows;
+    return RF_OK;
 }
 
 static rf_status start_libjpeg(rf_image_source *source, int32_t rows_at_once, rf_image *image,
@@ -81,4 +91,4 @@ static rf_status read_band(rf_image_source *source, const rf_image *image, rf_sp
     return copy_band(source, &state->rest, image, band, error);
 }
 
-const rf_codec rf_jpeg_codec = {rf_libjpeg_open, start, read_band};
+const rf_codec rf_jpeg_codec = {open_jpeg, start, read_band};

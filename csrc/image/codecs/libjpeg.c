@@ -146,6 +146,10 @@ rf_status rf_libjpeg_open(rf_image_source *source, rf_error *error) {
     return RF_OK;
 }
 
+size_t rf_libjpeg_mcu_rows(const rf_libjpeg *jpeg) {
+    return jpeg->info.progressive_mode ? 0 : jpeg->info.total_iMCU_rows;
+}
+
 static bool copy_huffman_spec(JHUFF_TBL *const *tables, int number, rf_huffman_spec *specs) {
     if (number < 0 || number >= RF_JPEG_TABLES || !tables[number])
         return false;

@@ -17,5 +17,8 @@ rf_status rf_libjpeg_start(rf_image_source *source, int32_t rows_at_once, rf_ima
 rf_status rf_libjpeg_read_band(rf_image_source *source, const rf_image *image, rf_span band,
                                rf_error *error);
 
+/* Once open: the rows of MCUs, or 0 for a progressive file. */
+size_t rf_libjpeg_mcu_rows(const rf_libjpeg *jpeg);
+
 /* Between opening and starting. False unless the file is of the kind that `frame` can describe. */
 bool rf_libjpeg_describe(const rf_libjpeg *jpeg, rf_jpeg_frame *frame);

@@ -28,6 +28,7 @@ struct rf_baseline {
     rf_span columns;   /* The MCUs that the window needs from each row, ... */
     int32_t first_row; /* ... from this row on. */
     int32_t rows_read;
+    rf_checkpoint *checkpoints; /* NULL, or one for the end of each row of MCUs. */
     rf_convert_row *convert;
     rf_scan scan;
 };
@@ -61,6 +62,7 @@ static void lay_out(rf_baseline *decoder, const rf_image_source *source,
     decoder->columns = (rf_span){left, divide_up(right, mcu.width) - left};
     decoder->first_row = RF_MAX(window.y.start - decoder->y_shift, 0) / mcu.height;
     decoder->rows_read = 0;
+    decoder->checkpoints = source->checkpoints;
 }
 
 static bool start_plane(const rf_baseline *decoder, plane *out, const uint16_t *quantizers,
@@ -147,12 +149,27 @@ static void repeat_edges(const rf_baseline *decoder, const plane *chroma, int32_
     }
 }
 
+/* Other threads may be writing the same checkpoints, with the same values. */
+static bool finish_row(rf_baseline *decoder, int32_t row, int32_t mcus_left) {
+    rf_scan *scan = &decoder->scan;
+    if (!decoder->checkpoints)
+        return rf_scan_read(scan, mcus_left, false);
+    uint64_t known = atomic_load_explicit(&decoder->checkpoints[row], memory_order_relaxed);
+    if (known)
+        return rf_scan_jump(scan, known, (row + 1) * decoder->mcus_across);
+    if (!rf_scan_read(scan, mcus_left, false))
+        return false;
+    atomic_store_explicit(&decoder->checkpoints[row], rf_scan_checkpoint(scan),
+                          memory_order_relaxed);
+    return true;
+}
+
 static bool read_mcu_row(rf_baseline *decoder) {
     rf_scan *scan = &decoder->scan;
     rf_span columns = decoder->columns;
     int32_t row = decoder->rows_read++;
     if (row < decoder->first_row)
-        return rf_scan_read(scan, decoder->mcus_across, false);
+        return finish_row(decoder, row, decoder->mcus_across);
     if (!rf_scan_read(scan, columns.start, false))
         return false;
     for (int32_t done = 0; done < columns.length; done += RUN_MCUS) {
@@ -165,7 +182,7 @@ static bool read_mcu_row(rf_baseline *decoder) {
     }
     for (int32_t i = 1; decoder->x_shift && i < RF_JPEG_COMPONENTS; i++)
         repeat_edges(decoder, &decoder->planes[i], row);
-    return rf_scan_read(scan, decoder->mcus_across - rf_span_end(columns), false);
+    return finish_row(decoder, row, decoder->mcus_across - rf_span_end(columns));
 }
 
 static void convert_row(const rf_baseline *decoder, int32_t y, uint8_t *out) {

@@ -4,9 +4,21 @@
 
 enum { RST0 = 0xD0, RESTART_MARKERS = 8 };
 
+/* A checkpoint is the bits read so far, then each predictor. A picture's lie within 1,024 of 0. */
+enum { PREDICTOR_BITS = 12, POSITION_BITS = 64 - RF_JPEG_COMPONENTS * PREDICTOR_BITS };
+enum { PREDICTOR_BIAS = 1 << (PREDICTOR_BITS - 1) };
+
 /* Negative once bits from beyond the data have been used. */
 static ptrdiff_t bits_left(const rf_scan *scan) {
     return (scan->end - scan->reader.next) * 8 + (ptrdiff_t)scan->reader.count;
+}
+
+/* `bits` may be at most all that the buffer holds. */
+static void leave_bits(rf_scan *scan, size_t bits) {
+    const uint8_t *first = scan->end - (bits + 7) / 8;
+    size_t used = -bits % 8;
+    uint64_t window = __builtin_bswap64(rf_load_u64(first)) << used;
+    scan->reader = (rf_bit_reader){window, 56 - used, first + 7};
 }
 
 /* Moves the unread bytes to the front of the buffer, and adds as many as fit. */
@@ -19,15 +31,13 @@ static void top_up(rf_scan *scan) {
     scan->at_marker = done.read + 1 < offered || offered == scan->stuffed.size;
     scan->stuffed = (rf_bytes){scan->stuffed.data + done.read, scan->stuffed.size - done.read};
     scan->end = scan->buffer + kept + done.written;
+    scan->unstuffed += done.written;
 
     /* Short of a marker, stuffing can only have halved the bytes, which leaves enough for an MCU.
      * At one, an MCU may run on into stale bytes; bits_left tells afterwards. */
     _Static_assert(RF_SCAN_BYTES / 2 > RF_MCU_REACH + 16, "a top-up must make progress");
     scan->safe = scan->at_marker ? scan->end + 8 : scan->end - RF_MCU_REACH;
-
-    size_t used = kept * 8 - bits;
-    uint64_t window = __builtin_bswap64(rf_load_u64(scan->buffer)) << used;
-    scan->reader = (rf_bit_reader){window, 56 - used, scan->buffer + 7};
+    leave_bits(scan, bits + done.written * 8);
 }
 
 static void start_interval(rf_scan *scan) {
@@ -79,4 +89,41 @@ bool rf_scan_read(rf_scan *scan, int32_t count, bool keep) {
         scan->until_restart -= read;
     }
     return predictors_fit(scan);
+}
+
+static size_t bits_read(const rf_scan *scan) {
+    return scan->unstuffed * 8 - (size_t)bits_left(scan);
+}
+
+uint64_t rf_scan_checkpoint(const rf_scan *scan) {
+    uint64_t checkpoint = bits_read(scan);
+    if (checkpoint >> POSITION_BITS)
+        return 0;
+    for (int32_t i = 0; i < RF_JPEG_COMPONENTS; i++) {
+        uint32_t biased = (uint32_t)(scan->predictors[i] + PREDICTOR_BIAS);
+        if (biased >> PREDICTOR_BITS)
+            return 0;
+        checkpoint = checkpoint << PREDICTOR_BITS | biased;
+    }
+    return checkpoint;
+}
+
+/* The bytes on the way are still unstuffed, which takes a tenth of the time of skipping them. */
+bool rf_scan_jump(rf_scan *scan, uint64_t checkpoint, int32_t mcus) {
+    size_t target = checkpoint >> (64 - POSITION_BITS);
+    if (target < bits_read(scan))
+        return false;
+    while (target > scan->unstuffed * 8) {
+        leave_bits(scan, 0);
+        if (!scan->at_marker)
+            top_up(scan);
+        else if (!restart(scan))
+            return false;
+    }
+    leave_bits(scan, scan->unstuffed * 8 - target);
+    for (int32_t i = RF_JPEG_COMPONENTS - 1; i >= 0; i--, checkpoint >>= PREDICTOR_BITS)
+        scan->predictors[i] = (int32_t)(checkpoint % (1 << PREDICTOR_BITS)) - PREDICTOR_BIAS;
+    if (scan->restart_interval)
+        scan->until_restart = scan->restart_interval - 1 - (mcus - 1) % scan->restart_interval;
+    return true;
 }

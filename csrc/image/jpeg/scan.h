@@ -40,6 +40,7 @@ typedef struct {
      * each 0xFF, and stop at a marker. The reader then need test for neither. */
     rf_bytes stuffed;
     bool at_marker;
+    size_t unstuffed; /* Bytes that have come to `buffer` so far. */
     rf_bit_reader reader;
     const uint8_t *end;  /* Of the data in `buffer`. Within RF_SCAN_BYTES. */
     const uint8_t *safe; /* An MCU may be read while reader.next is no further than this. */
@@ -53,3 +54,10 @@ void rf_scan_start(rf_scan *scan, const rf_jpeg_frame *frame,
 /* Reads a run of `count` MCUs, at most a row. If `keep`, their coefficients go to the strips,
  * which must be zero. False when the data is damaged or unusual. */
 bool rf_scan_read(rf_scan *scan, int32_t count, bool keep);
+
+/* All that is needed to go on from between these two MCUs. 0 if it does not fit. */
+uint64_t rf_scan_checkpoint(const rf_scan *scan);
+
+/* Jumps ahead to a checkpoint that was taken after `mcus` MCUs. One from another scan gives false
+ * or wrong coefficients, but no access out of bounds. */
+bool rf_scan_jump(rf_scan *scan, uint64_t checkpoint, int32_t mcus);

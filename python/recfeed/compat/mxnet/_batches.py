@@ -16,6 +16,7 @@ from recfeed._faults import FaultLog, logger
 from recfeed._image_batch import ImageBatch
 from recfeed._image_loader import ImageLoader
 from recfeed._loader import Product
+from recfeed._native import Checkpoints
 from recfeed._rows import Rows, keep
 from recfeed.compat.mxnet import _epochs
 from recfeed.compat.mxnet._augmenter import augmenter
@@ -63,7 +64,7 @@ class Batches:
         self._faults: FaultLog = whole._settings.faults
         self._faults.policy = options["on_error"]
         self._epoch = 0
-        self._begin_epoch()
+        self._begin_epoch(Checkpoints(0, 0))
 
     def _configure(self, options: Options, seed: int) -> "partial[_Loader]":
         transform = augmenter(options)
@@ -121,9 +122,10 @@ class Batches:
             raise SchemaError(f"part {part} of {parts} has no records", self._dataset.paths[0])
         return members
 
-    def _begin_epoch(self) -> None:
+    def _begin_epoch(self, checkpoints: Checkpoints) -> None:
         self._loader = self._make_loader(indices=self._laps.epoch())
         self._loader._settings.faults = self._faults
+        self._loader._checkpoints = checkpoints
         self._loader.set_epoch(self._epoch)
         self._pass: Iterator[ImageBatch] = iter(self._loader)
         self._remaining = len(self._loader)
@@ -139,9 +141,10 @@ class Batches:
             self._laps.resume_after_borrowed()
         else:
             self._laps.start_next_lap()
+        checkpoints = self._loader._checkpoints
         self._loader.close()
         self._epoch += 1
-        self._begin_epoch()
+        self._begin_epoch(checkpoints)
 
     def take(self) -> Batch | None:
         """None at the end of the epoch."""

@@ -1,0 +1,56 @@
+/* One mapping: the directory, and then entries in the order in which records were first seen. */
+#include "pipeline/checkpoints.h"
+
+#include "records/crc32c.h"
+
+enum { WORD = sizeof(rf_checkpoint) };
+
+typedef struct {
+    uint32_t crc; /* Of the image, since its file may be rewritten in place. */
+    uint32_t count;
+    rf_checkpoint checkpoints[];
+} entry;
+
+void rf_checkpoint_store_open(rf_checkpoint_store *store, size_t records, size_t capacity) {
+    size_t directory_bytes = rf_round_up(records * sizeof *store->directory, WORD);
+    capacity = RF_MIN(capacity, (size_t)UINT32_MAX * WORD);
+    void *pages = directory_bytes < capacity / 2 ? rf_pages_map(capacity) : NULL;
+    *store = pages ? (rf_checkpoint_store){pages, records, capacity, directory_bytes}
+                   : (rf_checkpoint_store){0};
+}
+
+void rf_checkpoint_store_close(rf_checkpoint_store *store) {
+    if (store->directory)
+        rf_pages_unmap((void *)store->directory, store->capacity);
+}
+
+size_t rf_checkpoint_store_used(const rf_checkpoint_store *store) {
+    return RF_MIN(atomic_load(&store->used), store->capacity);
+}
+
+static entry *entry_at(const rf_checkpoint_store *store, size_t word) {
+    return (entry *)((rf_checkpoint *)store->directory + word);
+}
+
+/* Two threads may add the same record at once. The later entry stays. */
+static rf_checkpoint *add(rf_checkpoint_store *store, size_t record, rf_bytes encoded,
+                          size_t count) {
+    size_t size = sizeof(entry) + count * WORD, start = atomic_fetch_add(&store->used, size);
+    if (start + size > store->capacity)
+        return NULL;
+    entry *added = entry_at(store, start / WORD);
+    *added = (entry){rf_crc32c(0, encoded), (uint32_t)count};
+    store->directory[record] = (uint32_t)(start / WORD);
+    return added->checkpoints;
+}
+
+rf_checkpoint *rf_checkpoints_of(rf_checkpoint_store *store, int64_t record, rf_bytes encoded,
+                                 size_t count) {
+    if (!store || !count || (uint64_t)record >= store->records)
+        return NULL;
+    uint32_t word = store->directory[record];
+    if (!word)
+        return add(store, record, encoded, count);
+    entry *found = entry_at(store, word);
+    return found->count == count && found->crc == rf_crc32c(0, encoded) ? found->checkpoints : NULL;
+}

@@ -1,0 +1,22 @@
+/* The checkpoints of each record's image, kept from epoch to epoch. Any number of threads and
+ * pipelines may share them. When the room is used up, further records go without. */
+#pragma once
+
+#include "image/render.h"
+
+typedef struct {
+    _Atomic uint32_t *directory; /* By record: where its entry is, in words. 0 for none. */
+    size_t records, capacity;
+    atomic_size_t used; /* May pass `capacity`, by what was refused. */
+} rf_checkpoint_store;
+
+/* Starts one of at most `capacity` bytes. It stays empty if they are too few, or cannot be had. */
+void rf_checkpoint_store_open(rf_checkpoint_store *store, size_t records, size_t capacity);
+void rf_checkpoint_store_close(rf_checkpoint_store *store);
+
+/* Bytes that it may have touched. */
+size_t rf_checkpoint_store_used(const rf_checkpoint_store *store);
+
+/* The `count` checkpoints of `encoded`, which is the image of `record`, or NULL. */
+rf_checkpoint *rf_checkpoints_of(rf_checkpoint_store *store, int64_t record, rf_bytes encoded,
+                                 size_t count);

@@ -1,0 +1,104 @@
+"""Later epochs jump to where earlier ones saw rows of a JPEG end. Only the speed may change."""
+
+import random
+
+import numpy as np
+import pytest
+import simplejpeg
+
+from framing import write_images
+from pictures import encode, noise
+from recfeed import ImageLoader
+from recfeed import transforms as T
+from test_own_decoder import decoder, mutate
+
+CROP = T.RandomResizedCrop(24)
+
+
+def photographs():
+    """Noise, so that rows are long. Restart markers fall inside rows and at their ends."""
+    picture = noise(150, 330)
+    files = [simplejpeg.encode_jpeg(picture, 95, colorsubsampling="440")]
+    for interval in 0, 1, 5, 21, 42, 100:
+        options = {"quality": 95, "restart_marker_blocks": interval}
+        files.append(encode(picture[..., 0], "JPEG", **options))
+        files += [encode(picture, "JPEG", subsampling=kind, **options) for kind in range(3)]
+    return files
+
+
+def epochs(loader, count):
+    return [
+        (batch.images.tobytes(), batch.valid.tolist()) for _ in range(count) for batch in loader
+    ]
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    return write_images(tmp_path_factory.mktemp("checkpoints"), "recordio", photographs())
+
+
+@pytest.mark.parametrize("simd", [True, False], ids=["vector", "plain"])
+@pytest.mark.parametrize("mode", ["rgb", "gray"])
+def test_every_epoch_equals_libjpeg(path, mode, simd):
+    with decoder("libjpeg"):
+        expected = epochs(ImageLoader(path, 5, CROP, mode=mode), 8)
+    with decoder("own", simd):
+        loader = ImageLoader(path, 5, CROP, mode=mode)
+        assert epochs(loader, 8) == expected
+    assert loader._checkpoints.used > 25 * 10 * 8
+
+
+def test_threads_share_the_checkpoints_of_a_repeated_record(path):
+    options = {"indices": [3] * 200 + [4, 8] * 100, "threads": 4}
+    with decoder("libjpeg"):
+        expected = epochs(ImageLoader(path, 50, CROP, **options), 2)
+    with decoder("own"):
+        assert epochs(ImageLoader(path, 50, CROP, **options), 2) == expected
+
+
+def test_damage_gets_the_same_verdict_in_every_epoch(tmp_path):
+    rng = random.Random(0)
+    path = write_images(tmp_path, "recordio", [mutate(rng, data) for data in photographs() * 4])
+    with decoder("libjpeg"):
+        expected = epochs(ImageLoader(path, 10, CROP, on_error="mask"), 6)
+    assert epochs(ImageLoader(path, 10, CROP, on_error="mask"), 6) == expected
+
+
+def test_an_image_rewritten_in_place_does_not_get_the_old_checkpoints(tmp_path):
+    pictures = noise(150, 330), noise(150, 330)[::-1]
+    old, new = (encode(picture, "JPEG", quality=95).ljust(99_000, b"\0") for picture in pictures)
+    path = write_images(tmp_path, "recordio", [old])
+    loader = ImageLoader(path, 1, T.CenterCrop(40))
+    with decoder("own"):
+        list(loader)
+        with open(path, "r+b") as file:
+            content = file.read().replace(old, new)
+            file.seek(0)
+            file.write(content)
+        (batch,) = loader
+    expected = simplejpeg.decode_jpeg(new)[55:95, 145:185]
+    assert np.array_equal(batch.images[0].transpose(1, 2, 0), expected)
+
+
+def test_they_stay_within_the_memory_limit(path):
+    with decoder("own"):
+        ample = ImageLoader(path, 5, CROP, threads=1)
+        expected = epochs(ample, 3)
+        tight = ImageLoader(path, 5, CROP, threads=1, memory_limit="4MiB")
+        assert epochs(tight, 3) == expected
+        assert tight._checkpoints.used == 0
+
+        spare = ample._allot(ample._product, read_ahead=True)
+        limit = spare.planned_bytes + (16 << 20) + 2000
+        partial = ImageLoader(path, 5, CROP, threads=1, memory_limit=limit)
+        assert epochs(partial, 3) == expected
+    assert partial._checkpoints.used == 1000 < ample._checkpoints.used
+    assert ample.stats.memory_bytes == tight.stats.memory_bytes + ample._checkpoints.used
+    ample.close()
+    assert ample.stats.memory_bytes == tight.stats.memory_bytes
+
+
+def test_whole_images_leave_none(path):
+    loader = ImageLoader(path, 5, T.Resize((8, 8)))
+    list(loader)
+    assert loader._checkpoints.used == 104  # The directory alone.
