@@ -84,7 +84,7 @@ cdef extern from "pipeline/window.h" nogil:
 
 cdef extern from "pipeline/checkpoints.h" nogil:
     ctypedef struct rf_checkpoint_store:
-        pass
+        size_t ceiling
 
     void rf_checkpoint_store_open(rf_checkpoint_store *store, size_t records, size_t capacity)
     void rf_checkpoint_store_close(rf_checkpoint_store *store)

@@ -32,6 +32,9 @@ cdef class Checkpoints:
     def used(self):
         return pipe.rf_checkpoint_store_used(&self.handle)
 
+    def stop_at(self, size_t ceiling):
+        self.handle.ceiling = ceiling
+
 
 @cython.final
 @cython.no_gc

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 import simplejpeg
 
-from framing import write_images
+import recfeed.compat.mxnet as mx
+from framing import tile, write_images
 from pictures import encode, noise
 from recfeed import ImageLoader
 from recfeed import transforms as T
@@ -30,6 +31,12 @@ def epochs(loader, count):
     return [
         (batch.images.tobytes(), batch.valid.tolist()) for _ in range(count) for batch in loader
     ]
+
+
+def limit_that_leaves(path, checkpoint_bytes):
+    loader = ImageLoader(path, 5, CROP, threads=1)
+    planned = loader._allot(loader._product, read_ahead=True).planned_bytes
+    return planned + (16 << 20) + 2 * checkpoint_bytes
 
 
 @pytest.fixture(scope="module")
@@ -88,14 +95,50 @@ def test_they_stay_within_the_memory_limit(path):
         assert epochs(tight, 3) == expected
         assert tight._checkpoints.used == 0
 
-        spare = ample._allot(ample._product, read_ahead=True)
-        limit = spare.planned_bytes + (16 << 20) + 2000
-        partial = ImageLoader(path, 5, CROP, threads=1, memory_limit=limit)
+        partial = ImageLoader(path, 5, CROP, threads=1, memory_limit=limit_that_leaves(path, 1000))
         assert epochs(partial, 3) == expected
-    assert partial._checkpoints.used == 1000 < ample._checkpoints.used
+    assert 800 < partial._checkpoints.used <= 1000 < ample._checkpoints.used
     assert ample.stats.memory_bytes == tight.stats.memory_bytes + ample._checkpoints.used
     ample.close()
     assert ample.stats.memory_bytes == tight.stats.memory_bytes
+
+
+def test_they_outlast_a_new_transform_and_need_no_large_first_records(tmp_path):
+    path = write_images(tmp_path, "recordio", [tile(0)] * 4 + photographs() * 10)
+    loader = ImageLoader(path, 5, CROP, threads=1, memory_limit=limit_that_leaves(path, 100_000))
+    with decoder("fastest"):
+        list(loader)
+        kept = loader._checkpoints
+        loader.transform = T.RandomResizedCrop(25)
+        list(loader)
+    assert loader._checkpoints is kept
+    assert kept.capacity == 100_000
+
+
+def test_the_mxnet_iterator_keeps_them_over_resets(path):
+    iterator = mx.io.ImageRecordIter(
+        path_imgrec=str(path), data_shape=(3, 600, 600), batch_size=8, shuffle=True, resize=700
+    )
+    stores = []
+    with decoder("own"):
+        for _ in range(4):
+            assert list(iterator)
+            stores.append(iterator._batches._loader._checkpoints)
+            iterator.reset()
+    assert all(store is stores[0] for store in stores)
+    assert stores[0].used > 25 * 10 * 8
+
+
+def test_room_that_they_have_not_used_is_there_for_a_large_image(tmp_path):
+    needs_24_mb = encode(np.zeros((2000, 2000, 3), "u1"), "JPEG", progressive=True, subsampling=0)
+    files = [needs_24_mb, *(data + bytes(1 << 18) for data in photographs() * 10)]
+    loader = ImageLoader(
+        write_images(tmp_path, "recordio", files), 2, CROP, threads=1, memory_limit=27_000_000
+    )
+    batches = iter(loader)
+    next(batches)
+    assert batches._run.allotment.depth > 1
+    assert loader._checkpoints.capacity > 1_000_000
 
 
 def test_whole_images_leave_none(path):

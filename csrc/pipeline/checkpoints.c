@@ -15,7 +15,7 @@ void rf_checkpoint_store_open(rf_checkpoint_store *store, size_t records, size_t
     size_t directory_bytes = rf_round_up(records * sizeof *store->directory, WORD);
     capacity = RF_MIN(capacity, (size_t)UINT32_MAX * WORD);
     void *pages = directory_bytes < capacity / 2 ? rf_pages_map(capacity) : NULL;
-    *store = pages ? (rf_checkpoint_store){pages, records, capacity, directory_bytes}
+    *store = pages ? (rf_checkpoint_store){pages, records, capacity, directory_bytes, capacity}
                    : (rf_checkpoint_store){0};
 }
 
@@ -25,7 +25,7 @@ void rf_checkpoint_store_close(rf_checkpoint_store *store) {
 }
 
 size_t rf_checkpoint_store_used(const rf_checkpoint_store *store) {
-    return RF_MIN(atomic_load(&store->used), store->capacity);
+    return store ? RF_MIN(atomic_load(&store->used), store->capacity) : 0;
 }
 
 static entry *entry_at(const rf_checkpoint_store *store, size_t word) {
@@ -33,9 +33,13 @@ static entry *entry_at(const rf_checkpoint_store *store, size_t word) {
 }
 
 /* Two threads may add the same record at once. The later entry stays. */
-static rf_checkpoint *add(rf_checkpoint_store *store, size_t record, rf_bytes encoded,
-                          size_t count) {
-    size_t size = sizeof(entry) + count * WORD, start = atomic_fetch_add(&store->used, size);
+static rf_checkpoint *add(rf_checkpoint_store *store, size_t record, rf_bytes encoded, size_t count,
+                          rf_budget *budget) {
+    size_t size = sizeof(entry) + count * WORD;
+    if (store->used + size > RF_MIN(store->ceiling, store->capacity) ||
+        !rf_budget_take(budget, size))
+        return NULL;
+    size_t start = atomic_fetch_add(&store->used, size);
     if (start + size > store->capacity)
         return NULL;
     entry *added = entry_at(store, start / WORD);
@@ -45,12 +49,12 @@ static rf_checkpoint *add(rf_checkpoint_store *store, size_t record, rf_bytes en
 }
 
 rf_checkpoint *rf_checkpoints_of(rf_checkpoint_store *store, int64_t record, rf_bytes encoded,
-                                 size_t count) {
+                                 size_t count, rf_budget *budget) {
     if (!store || !count || (uint64_t)record >= store->records)
         return NULL;
     uint32_t word = store->directory[record];
     if (!word)
-        return add(store, record, encoded, count);
+        return add(store, record, encoded, count, budget);
     entry *found = entry_at(store, word);
     return found->count == count && found->crc == rf_crc32c(0, encoded) ? found->checkpoints : NULL;
 }

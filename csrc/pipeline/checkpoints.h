@@ -7,16 +7,18 @@
 typedef struct {
     _Atomic uint32_t *directory; /* By record: where its entry is, in words. 0 for none. */
     size_t records, capacity;
-    atomic_size_t used; /* May pass `capacity`, by what was refused. */
+    atomic_size_t used;    /* May pass `capacity`, by what was refused. */
+    atomic_size_t ceiling; /* It stops growing about here. The owner sets it. */
 } rf_checkpoint_store;
 
 /* Starts one of at most `capacity` bytes. It stays empty if they are too few, or cannot be had. */
 void rf_checkpoint_store_open(rf_checkpoint_store *store, size_t records, size_t capacity);
 void rf_checkpoint_store_close(rf_checkpoint_store *store);
 
-/* Bytes that it may have touched. */
+/* Bytes that it may have touched. 0 for NULL. */
 size_t rf_checkpoint_store_used(const rf_checkpoint_store *store);
 
-/* The `count` checkpoints of `encoded`, which is the image of `record`, or NULL. */
+/* The `count` checkpoints of `encoded`, which is the image of `record`, or NULL.
+ * New ones are taken from `budget` for good. */
 rf_checkpoint *rf_checkpoints_of(rf_checkpoint_store *store, int64_t record, rf_bytes encoded,
-                                 size_t count);
+                                 size_t count, rf_budget *budget);

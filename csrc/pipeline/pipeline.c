@@ -60,7 +60,7 @@ rf_status rf_pipeline_new(const rf_pipeline_options *options, rf_pipeline **made
     *pipeline = (rf_pipeline){
         .options = *options,
         .output_count = RF_FIRST_COLUMN + options->task.recipe->column_count,
-        .budget.limit = options->budget,
+        .budget = {options->budget, rf_checkpoint_store_used(options->task.checkpoints)},
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .for_workers = PTHREAD_COND_INITIALIZER,
         .for_consumer = PTHREAD_COND_INITIALIZER,

@@ -15,7 +15,7 @@ typedef struct {
     size_t depth; /* Batches in the making. */
     size_t threads;
     size_t claim_size; /* Rows that a worker takes at once. */
-    size_t budget;
+    size_t budget;     /* It covers the checkpoints, and is no less than they take already. */
 } rf_pipeline_options;
 
 enum { RF_MOST_LEGS = 4 };

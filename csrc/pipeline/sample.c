@@ -48,9 +48,9 @@ static rf_status store_picture(rf_sampler *sampler, picture *found, uint64_t key
     RF_TRY(rf_render_begin(sampler->decoder, recipe->plan, found->encoded, key, &sampler->scratch,
                            &size, error));
     size_t count = rf_render_checkpoint_count(sampler->decoder);
-    rf_render_lend_checkpoints(
-        sampler->decoder,
-        rf_checkpoints_of(sampler->checkpoints, found->position, found->encoded, count));
+    rf_render_lend_checkpoints(sampler->decoder,
+                               rf_checkpoints_of(sampler->checkpoints, found->position,
+                                                 found->encoded, count, sampler->scratch.budget));
     if (recipe->boxes)
         RF_TRY(store_boxes(sampler, &found->boxes, row, error));
     if (size.width == recipe->image_size.width && size.height == recipe->image_size.height)

@@ -18,6 +18,8 @@ from recfeed._order import Positions, Schedule
 
 _MOST_PROBED = 1000
 _LEAST_PROBE_BYTES = 1 << 20  # So that a tiny limit gets as far as being told what is needed.
+_LEAST_CHECKPOINTED = 4 << 10  # A smaller image has no rows that are worth jumping over.
+_LARGE_IMAGE_BYTES = 256 << 10
 
 
 def as_dataset(
@@ -97,6 +99,15 @@ class Feed:
         # A lane over chosen records holds them again, sorted, with their sizes.
         own *= 3 if self.forward_only else 1
         return own + sum(index.starts.nbytes for index in self.data._shard_indexes or ())
+
+    @property
+    def checkpoint_bytes(self) -> int:
+        """The most that all could take: a 64th of the images, and a little for each."""
+        count = self.source.count  # 0 until the records have been counted.
+        total = count * _LARGE_IMAGE_BYTES
+        if isinstance(self.data, Dataset):
+            total = sum(int(index.starts[-1]) for index in self.data._shard_indexes or ())
+        return total // 64 + 12 * count if total >= count * _LEAST_CHECKPOINTED else 0
 
     def probe(self, *, chosen: bool = True) -> Iterator[tuple[bytes, Place]]:
         """The first sound records, of the `chosen` or of all, to learn what to expect from."""

@@ -117,7 +117,7 @@ class Loader(Generic[BatchT]):
             self._samples / self._seconds if self._seconds else 0.0,
             self._seconds,
             self._wait_seconds,
-            (held or self._feed.index_bytes) + self._checkpoints.used,
+            held or self._feed.index_bytes + self._checkpoints.used,
             self._settings.memory_limit,
             self._settings.faults.count,
         )
@@ -176,10 +176,13 @@ class Loader(Generic[BatchT]):
         self._allot(product, read_ahead=True)
         self._product = product
 
-    def _checkpoints_within(self, capacity: int) -> Checkpoints:
-        """Those of earlier passes, unless a new transform has changed the room for them much."""
-        if not capacity // 2 <= self._checkpoints.capacity <= capacity:
-            self._checkpoints = Checkpoints(self._feed.source.count, capacity)
+    def _checkpoints_within(self, room: int) -> Checkpoints:
+        """Those of earlier passes, unless they no longer fit or could be far more."""
+        kept = self._checkpoints
+        wanted = min(room, self._feed.checkpoint_bytes) if self._product.has_images else 0
+        if kept.used > room or kept.capacity < wanted // 2:
+            self._checkpoints = Checkpoints(self._feed.source.count, wanted)
+        self._checkpoints.stop_at(room)
         return self._checkpoints
 
     def _allot(self, product: Product[BatchT], read_ahead: bool) -> _memory.Allotment:
@@ -189,7 +192,6 @@ class Loader(Generic[BatchT]):
             row_bytes=product.recipe.row_bytes,
             varying_row_bytes=product.varying_row_bytes,
             record_bytes=self._feed.typical_record,
-            images=self._feed.source.count if product.has_images else 0,
             batch_size=self.batch_size,
             threads=self._settings.threads,
         )

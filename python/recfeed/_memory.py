@@ -11,8 +11,6 @@ _CLAIM_BYTES = 128 << 10  # Work enough to make the lock and the read that it ta
 _MOST_CLAIMED = 256
 _PAGE = 4096
 _AMPLE_SCRATCH = 16 << 20  # for each thread, before any memory goes to checkpoints
-_LEAST_CHECKPOINTED = 4 << 10  # A smaller image has no rows that are worth jumping over.
-_MOST_CHECKPOINT_BYTES = 2 << 10  # for each image; enough for 12 megapixels
 
 
 class Demand(NamedTuple):
@@ -23,7 +21,6 @@ class Demand(NamedTuple):
     row_bytes: list[int]  # of each output
     varying_row_bytes: int  # typical
     record_bytes: int  # typical
-    images: int  # whose checkpoints can be kept
     batch_size: int
     threads: int
 
@@ -35,13 +32,12 @@ class Allotment(NamedTuple):
     legs_alive: int
     leg_bytes: int
     planned_bytes: int  # for the index, remote blocks, the threads and the batches' buffers
-    checkpoint_bytes: int
     budget: int  # for all that workers take as they go
 
     @property
-    def can_shrink(self) -> bool:
-        """Whether some of it is only for speed."""
-        return self.depth > 1 or self.checkpoint_bytes > 0
+    def checkpoint_bytes(self) -> int:
+        """How much of the budget checkpoints may come to take."""
+        return max(self.budget - self.threads * _AMPLE_SCRATCH, 0) // 2
 
 
 def allot(limit: int, demand: Demand, schedule: Schedule, *, read_ahead: bool = True) -> Allotment:
@@ -66,19 +62,7 @@ def allot(limit: int, demand: Demand, schedule: Schedule, *, read_ahead: bool = 
     depth = min(wanted, 1 + spare // 2 // batch)
     planned = demand.index_bytes + demand.remote_bytes + threads * _THREAD_BYTES + depth * buffers
     budget = limit - planned - leg_bytes
-    idle = max(budget - threads * _AMPLE_SCRATCH, 0) if read_ahead else 0
-    checkpoints = min(_checkpoint_bytes(demand), idle // 2)
-    budget -= checkpoints
-    return Allotment(
-        threads, claim_size, depth, legs_alive, leg_bytes, planned, checkpoints, budget
-    )
-
-
-def _checkpoint_bytes(demand: Demand) -> int:
-    """The decoder asks for at most a 64th of an image's size."""
-    if demand.record_bytes < _LEAST_CHECKPOINTED:
-        return 0
-    return demand.images * min(demand.record_bytes // 64, _MOST_CHECKPOINT_BYTES)
+    return Allotment(threads, claim_size, depth, legs_alive, leg_bytes, planned, budget)
 
 
 def _too_small(limit: int, demand: Demand, batch: int, least: int, windows: int) -> LimitError:

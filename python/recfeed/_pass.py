@@ -30,7 +30,7 @@ class Pass(Generic[BatchT]):
         self._delivered = 0
         self._last_return: float | None = None
         self._faults = 0
-        self._read_ahead = True
+        self._read_ahead = self._keeps_checkpoints = True
         self._interrupted = False
         self._ended = False
 
@@ -116,11 +116,19 @@ class Pass(Generic[BatchT]):
                 self.end()
                 loader._epoch, loader._position, loader._resuming = loader._epoch + 1, 0, False
                 return None
-            if not (isinstance(raw.fatal, LimitError) and run.allotment.can_shrink):
+            if not (isinstance(raw.fatal, LimitError) and self._give_up_some_speed(run)):
                 return raw
-            # The memory that read-ahead and checkpoints hold may be just what this batch lacks.
-            self._read_ahead = False
             self._end_run()
+
+    def _give_up_some_speed(self, run: Run) -> bool:
+        """The memory that it takes may be just what a batch lacks. False if there is none."""
+        if run.allotment.depth > 1:
+            self._read_ahead = False
+        elif self._loader._checkpoints.used:
+            self._keeps_checkpoints = False
+        else:
+            return False
+        return True
 
     def _current_run(self) -> Run:
         loader, settings, run = self._loader, self._loader._settings, self._run
@@ -132,7 +140,7 @@ class Pass(Generic[BatchT]):
         self._run = run = Run(
             loader._feed.source,
             self._product.recipe,
-            loader._checkpoints_within(allotment.checkpoint_bytes),
+            loader._checkpoints_within(allotment.checkpoint_bytes * self._keeps_checkpoints),
             loader._schedule,
             loader._stretch(self._origin, self._delivered),
             allotment,
