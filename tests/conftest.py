@@ -2,6 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from pictures import encode, scene
+
 
 @pytest.fixture(scope="session")
 def shared():
@@ -15,3 +17,15 @@ def shared():
 @pytest.fixture(params=["recordio", "tfrecord"])
 def format(request):
     return request.param
+
+
+@pytest.fixture
+def pets(tmp_path):
+    """Class folders of twelve pictures, with the litter that desktops leave."""
+    for number in range(12):
+        path = tmp_path / "pets" / ["cat", "dog", "émeu"][number // 4] / f"my pet {number:02}.jpg"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(encode(scene(40 + number, 60), "JPEG"))
+    for name in (".DS_Store", "cat/.DS_Store", "cat/._my pet 00.jpg", "dog/Thumbs.db", "notes.txt"):
+        (tmp_path / "pets" / name).write_bytes(b"\0\5\26\7")
+    return tmp_path / "pets"

@@ -7,6 +7,8 @@ from unittest.mock import patch
 import pytest
 
 import recfeed
+from command import command, snapshot
+from command import facts as report_of
 from recfeed import transforms as T
 
 
@@ -57,3 +59,32 @@ def test_skip_delivers_the_intact_and_raise_raises(damaged, tmp_path, shuffle, w
                 load(path, shuffle=shuffle)
             errors.append(caught.value)
         assert all(error.path == str(path) and error.offset is not None for error in errors)
+
+
+def test_verify_gives_the_verdict(damaged):
+    for path, facts in damaged.items():
+        if path.stem == "lfs_pointer":
+            assert "git lfs pull" in report_of("verify", path, status=2)["error"]
+            continue
+        report = report_of("verify", path, status=0 if facts["valid"] else 1)
+        assert report["intact"] == len(facts["intact_labels"]), path
+        assert all(fault["path"] == str(path) for fault in report["faults"])
+        if not is_sound(path, facts):
+            assert any(None not in (f["record"], f["offset"]) for f in report["faults"]), path
+
+
+@pytest.mark.parametrize("with_index", [True, False])
+def test_repair_keeps_every_intact_record(damaged, tmp_path, with_index):
+    before = snapshot(next(iter(damaged)).parent)
+    for path, facts in damaged.items():
+        if not with_index:
+            (tmp_path / path.name).symlink_to(path)
+            path = tmp_path / path.name
+        mended = tmp_path / f"mended-{path.name}"
+        status = command("repair", path, "-o", mended).status
+        assert (status, mended.exists()) == ((0, True) if facts["intact_labels"] else (2, False))
+        if facts["intact_labels"]:
+            assert command("verify", mended).status == 0, path
+            assert load(mended) == (facts["intact_labels"], []), path
+            assert set(recfeed.open(mended)) <= set(recfeed.open(path, on_error="skip"))
+    assert snapshot(next(iter(damaged)).parent) == before

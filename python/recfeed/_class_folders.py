@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from itertools import accumulate
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from recfeed import _folders
 from recfeed._errors import FormatError
@@ -28,12 +29,17 @@ class _PackedPaths:
         self.packed = bytes(packed)
         self.starts = np.frombuffer(starts, np.int64)
 
+    def __iter__(self) -> Iterator[str]:
+        return map(self.__getitem__, range(len(self.starts)))
+
     def __getitem__(self, position: int) -> str:
         start = int(self.starts[position])
         return os.fsdecode(self.packed[start : self.packed.index(0, start)])
 
 
 class ClassFolders:
+    """Each file is a record. `paths`, `len`, `close` and `_source` are as in a Dataset."""
+
     def __init__(self, folders: list[str], max_record_bytes: int) -> None:
         self.classes = [os.path.basename(folder) for folder in folders]
         counts = [0] * len(folders)
@@ -50,22 +56,31 @@ class ClassFolders:
 
         paths = _PackedPaths(walk())
         self.names_digest = names.digest()
-        self.class_ends = np.array(list(accumulate(counts)))
+        self._class_ends = np.array(list(accumulate(counts)))
         self.index_bytes = len(paths.packed) + paths.starts.nbytes
-        self._paths, self._max_record_bytes = paths, max_record_bytes
+        self.paths, self._max_record_bytes = paths, max_record_bytes
         self._attach()
+
+    def __len__(self) -> int:
+        return len(self.paths.starts)
+
+    def labels(self, positions: ArrayLike) -> NDArray[np.int64]:
+        return np.searchsorted(self._class_ends, np.asarray(positions), "right")
+
+    def close(self) -> None:
+        self._source.close()
 
     def __getstate__(self) -> dict[str, object]:
         """The listing goes along, so that a position means the same in another process."""
-        return {name: value for name, value in vars(self).items() if name != "source"}
+        return {name: value for name, value in vars(self).items() if name != "_source"}
 
     def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state)
         self._attach()
 
     def _attach(self) -> None:
-        paths = self._paths
-        self.source = Source.of_files(paths, self._max_record_bytes, paths.packed, paths.starts)
+        paths = self.paths
+        self._source = Source.of_files(paths, self._max_record_bytes, paths.packed, paths.starts)
 
 
 def find(folder: str) -> list[str] | None:

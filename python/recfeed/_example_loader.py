@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from recfeed import _inference, _paths
 from recfeed._columns import Columns
+from recfeed._data import open_dataset
 from recfeed._dataset import MAX_NESTING, MAX_RECORD_BYTES, Dataset
-from recfeed._feed import Feed, as_dataset
+from recfeed._feed import Feed
 from recfeed._loader import Loader, Product
 from recfeed._native import Recipe
 from recfeed._rows import Rows
@@ -85,7 +86,9 @@ class ExampleLoader(Loader[ExampleBatch]):
             world_size=world_size,
         )
         checked = None if schema is None else check_schema("schema", schema)
-        data = as_dataset(source, split, index_dir, storage_options, max_record_bytes, max_nesting)
+        data = open_dataset(
+            source, split, index_dir, storage_options, max_record_bytes, max_nesting
+        )
         feed = Feed(data, indices, owned=data is not source, memory_limit=settings.memory_limit)
         if checked is None:
             sample = _inference.default_sample(feed.probe(chosen=False))

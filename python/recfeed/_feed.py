@@ -1,16 +1,16 @@
 """The records that a loader draws on, and the schedule that suits their source."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from recfeed import _order, _paths, _windows
+from recfeed import _order, _windows
 from recfeed._class_folders import ClassFolders
 from recfeed._columns import Columns
+from recfeed._data import Data
 from recfeed._dataset import MAX_NESTING, Dataset
 from recfeed._errors import CorruptRecordError, Error, LimitError, Place
 from recfeed._native import Budget, Reader, describe_example
@@ -22,49 +22,22 @@ _LEAST_CHECKPOINTED = 4 << 10  # A smaller image has no rows that are worth jump
 _LARGE_IMAGE_BYTES = 256 << 10
 
 
-def as_dataset(
-    source: _paths.Paths | Dataset,
-    split: str | None,
-    index_dir: _paths.PathLike | None,
-    storage_options: Mapping[str, Any] | None,
-    max_record_bytes: int | str,
-    max_nesting: int,
-) -> Dataset:
-    if not isinstance(source, Dataset):
-        return Dataset(
-            source,
-            split=split,
-            index_dir=index_dir,
-            max_record_bytes=max_record_bytes,
-            max_nesting=max_nesting,
-            storage_options=storage_options,
-        )
-    if (split, index_dir, storage_options) != (None, None, None):
-        raise ValueError(
-            "the dataset is open already; pass split, index_dir and storage_options to open"
-        )
-    return source
-
-
 class Feed:
     def __init__(
         self,
-        data: Dataset | ClassFolders,
+        data: Data,
         indices: ArrayLike | None,
         *,
         owned: bool,
         memory_limit: int,
     ) -> None:
         self.data = data
-        self.source = data._source if isinstance(data, Dataset) else data.source
-        # Reads of remote files call into Python too, which a pipeline's workers must never do.
-        self.forward_only = isinstance(data, Dataset) and bool(
-            data.compression or data._cache.files
-        )
+        self.source = data._source
+        self.forward_only = isinstance(data, Dataset) and data._forward_only
         self.remote_bytes = data._cache.most_bytes if isinstance(data, Dataset) else 0
         self._owned = owned
         self._memory_limit = memory_limit
-        self._subset = None if indices is None else _order.check_indices(indices, self._count())
+        self._subset = None if indices is None else _order.check_indices(indices, len(self.data))
         self.typical_record = max(
             (len(payload) for payload, _ in islice(self.probe(), 4)), default=0
         )
@@ -72,7 +45,7 @@ class Feed:
     def leave_out(self, positions: NDArray[np.int64]) -> None:
         """`positions` are in ascending order."""
         members, count = self.members, len(positions)
-        if isinstance(members, range) and positions[0] == self._count() - count:
+        if isinstance(members, range) and positions[0] == len(self.data) - count:
             self._subset = range(members.start, min(members.stop, int(positions[0])))
         else:
             listed = (
@@ -80,12 +53,9 @@ class Feed:
             )
             self._subset = listed[~np.isin(listed, positions)]
 
-    def _count(self) -> int:
-        return len(self.data) if isinstance(self.data, Dataset) else self.source.count
-
     @property
     def members(self) -> Positions:
-        return range(self._count()) if self._subset is None else self._subset
+        return range(len(self.data)) if self._subset is None else self._subset
 
     @property
     def is_subset(self) -> bool:
@@ -161,4 +131,4 @@ class Feed:
 
     def close(self) -> None:
         if self._owned:
-            (self.data if isinstance(self.data, Dataset) else self.source).close()
+            self.data.close()

@@ -1,5 +1,6 @@
 """Decoding one image."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 from recfeed._native import measure_image
 from recfeed._plan import MAX_PIXELS, MAX_SCANS, compile_plan
 
+_SIGNATURE = re.compile(rb"\xff\xd8\xff[\xc0-\xff]|\x89PNG\r\n|RIFF....WEBP", re.DOTALL)
 _AS_STORED = compile_plan(
     None,
     mode="rgb",
@@ -23,6 +25,10 @@ class StoredImage(NamedTuple):
     width: int
     height: int
     channels: int  # 1 for grey, 3 for colour, or 4 with transparency
+
+
+def starts_like_image(data: bytes) -> bool:
+    return _SIGNATURE.match(data) is not None
 
 
 def describe_image(data: bytes) -> StoredImage:

@@ -7,8 +7,6 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from recfeed import _insightface
 from recfeed._dataset import Dataset
 from recfeed._errors import Error, Place, SchemaError
@@ -16,8 +14,8 @@ from recfeed._faults import logger
 from recfeed._feed import Feed
 from recfeed._native import parse_example, parse_image_record
 
-_IMAGE_KEYS = ("image/encoded", "image", "image_raw")
-_LABEL_KEYS = ("image/class/label", "label")
+IMAGE_KEYS = ("image/encoded", "image", "image_raw")
+LABEL_KEYS = ("image/class/label", "label")
 _PROBED = 16
 
 
@@ -40,10 +38,9 @@ def inspect(feed: Feed, image_key: str | None, label_key: str | None, boxes: boo
         return ImageContent("image file")
     if boxes:  # They are the labels.
         return ImageContent("image record")
-    # A compressed file would need a counting pass, and InsightFace's tools cannot read one.
-    bookkeeping = () if feed.data.compression else _insightface.bookkeeping_positions(feed.data)
+    bookkeeping = _insightface.bookkeeping_positions(feed.data)
     if len(bookkeeping):
-        feed.leave_out(np.asarray(bookkeeping))
+        feed.leave_out(bookkeeping)
     if len(bookkeeping) or _insightface.has_property_file(feed.data):
         return ImageContent("image record", label_width=1, any_width=True)
     widths = (len(labels) // 4 for labels, image in _image_records(feed) if image)
@@ -90,23 +87,23 @@ def _inspect_examples(feed: Feed, image_key: str | None, label_key: str | None) 
             elif len(values):
                 widths[key].append(len(values))
     if first_place is None:  # Each record will get its own error, if there are any.
-        return ImageContent("example", image_key or _IMAGE_KEYS[0], label_key or _LABEL_KEYS[0], 1)
+        return ImageContent("example", image_key or IMAGE_KEYS[0], label_key or LABEL_KEYS[0], 1)
 
     def missing(argument: str, what: str, wanted: Sequence[str]) -> SchemaError:
         has = ", ".join(map(repr, sorted({*strings, *widths}))) or "no features"
         reason = f"no {what} under {' or '.join(map(repr, wanted))}; the records have {has}"
         return SchemaError(f"{reason}; name the right one with {argument}=", *first_place)
 
-    wanted = _IMAGE_KEYS if image_key is None else (image_key,)
+    wanted = IMAGE_KEYS if image_key is None else (image_key,)
     image_key = next((key for key in wanted if key in strings), None)
     if image_key is None:
         raise missing("image_key", "encoded image", wanted)
     if label_key is None:
-        label_key = next((key for key in _LABEL_KEYS if key in widths), None)
+        label_key = next((key for key in LABEL_KEYS if key in widths), None)
     elif label_key not in widths:
         raise missing("label_key", "numbers", [label_key])
     if label_key is not None:
         return ImageContent("example", image_key, label_key, _commonest(widths[label_key]))
-    for key in strings.intersection(_LABEL_KEYS):
+    for key in strings.intersection(LABEL_KEYS):
         logger.warning("%s: %r holds bytes, so labels will be None", first_place[0], key)
     return ImageContent("example", image_key)

@@ -1,21 +1,20 @@
 """Batches of decoded and transformed images."""
 
-import os
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from recfeed import _boxes, _checks, _class_folders, _image_content, _paths, _recipe
+from recfeed import _boxes, _checks, _image_content, _paths, _recipe
 from recfeed._class_folders import ClassFolders
 from recfeed._columns import Columns
+from recfeed._data import classes_of, open_data
 from recfeed._dataset import MAX_NESTING, MAX_RECORD_BYTES, Dataset
 from recfeed._errors import Error
-from recfeed._feed import Feed, as_dataset
-from recfeed._image_batch import ImageAssembler, ImageBatch, Labelling
+from recfeed._feed import Feed
+from recfeed._image_batch import ImageAssembler, ImageBatch, Labelling, check_label_dtype
 from recfeed._loader import Loader, Product
 from recfeed._native import Plan, Recipe, measure_image
 from recfeed._plan import MAX_PIXELS, MAX_SCANS, compile_plan
@@ -63,9 +62,6 @@ class ImageLoader(Loader[ImageBatch]):
         max_scans: The most scans to accept in a progressive JPEG.
         max_record_bytes: The largest record to accept. A dataset keeps its own.
         max_nesting: The deepest protobuf nesting to accept. A dataset keeps its own.
-
-    Attributes:
-        classes: The class folders' names, by label. None for record files.
 
     Raises:
         LimitError: `memory_limit` cannot hold one batch.
@@ -137,16 +133,13 @@ class ImageLoader(Loader[ImageBatch]):
         self._any_width = label_width is not None
         if label_width is not None:
             label_width = _checks.integer("label_width", label_width, 1, 1 << 24)
-        dtype = _label_dtype(
+        dtype = check_label_dtype(
             label_dtype, fill_label, on_error == "mask" or self._any_width or world_size > 1
         )
 
         self._columns = Columns({} if features is None else check_schema("features", features))
 
-        folders = _class_folders_of(source, max_record_bytes) if split is None else None
-        data = folders or as_dataset(
-            source, split, index_dir, storage_options, max_record_bytes, max_nesting
-        )
+        data = open_data(source, split, index_dir, storage_options, max_record_bytes, max_nesting)
         self._feed = feed = Feed(
             data, indices, owned=data is not source, memory_limit=settings.memory_limit
         )
@@ -154,18 +147,25 @@ class ImageLoader(Loader[ImageBatch]):
         if features and content.kind != "example":
             raise ValueError("features names parts of an Example, which only TFRecord data has")
         self._any_width |= content.any_width
-        self.classes = data.classes if isinstance(data, ClassFolders) else None
-        if self.classes and label_width not in (None, 1):
+        folders = data if isinstance(data, ClassFolders) else None
+        if folders and label_width not in (None, 1):
             raise ValueError("label_width does not apply: a class folder gives one label")
-        if self.classes and len(self.classes) - 1 > _recipe.integer_range(dtype)[1]:
-            raise ValueError(f"label_dtype={dtype.name!r} cannot hold {len(self.classes)} classes")
+        if folders and len(folders.classes) - 1 > _recipe.integer_range(dtype)[1]:
+            raise ValueError(
+                f"label_dtype={dtype.name!r} cannot hold {len(folders.classes)} classes"
+            )
         self._labelling = Labelling(
             dtype,
             content.label_width and (label_width or content.label_width),
             fill_label,
-            data.class_ends if isinstance(data, ClassFolders) else None,
+            folders,
         )
         super().__init__(feed, settings, self._make_product(plan))
+
+    @cached_property
+    def classes(self) -> list[str] | None:
+        """The names, by label: of the class folders, or as `recfeed pack` saved them. Or None."""
+        return classes_of(self._feed.data)
 
     @property
     def transform(self) -> object:
@@ -210,24 +210,3 @@ class ImageLoader(Loader[ImageBatch]):
             with suppress(Error):
                 return measure_image(plan, encoded)[0]
         return 1, 1
-
-
-def _class_folders_of(source: object, max_record_bytes: int | str) -> ClassFolders | None:
-    if not (isinstance(source, str | bytes | os.PathLike) and os.path.isdir(source)):
-        return None
-    folders = _class_folders.find(os.fsdecode(source))
-    cap = _checks.byte_count("max_record_bytes", max_record_bytes)
-    return ClassFolders(folders, cap) if folders else None
-
-
-def _label_dtype(name: DTypeLike, fill_label: float, filled: bool) -> "np.dtype[np.generic]":
-    dtype = np.dtype(name)
-    if name is None or dtype.kind not in "biuf":
-        raise ValueError(f"label_dtype must be a type of number, not {name!r}")
-    if not isinstance(fill_label, int | float | np.number):
-        raise TypeError(f"fill_label must be a number, not {fill_label!r}")
-    least, most = _recipe.integer_range(dtype)
-    fits = max(least, -(2**53)) <= fill_label <= min(most, 2**53) and fill_label % 1 == 0
-    if filled and dtype.kind != "f" and not fits:
-        raise ValueError(f"fill_label={fill_label!r} does not fit label_dtype={dtype.name!r}")
-    return dtype

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from recfeed._faults import logger
 from recfeed._native import Source
 from recfeed._remote import has_query, is_url
-from recfeed._staging import StagedFile
+from recfeed._staging import staged
 
 _MAGIC = b"recfeed\0"
 _VERSION = 1
@@ -52,10 +52,8 @@ class CacheEntry:
     def save(self, starts: NDArray[np.uint64]) -> None:
         try:
             os.makedirs(os.path.dirname(self._path), exist_ok=True)
-            staged = StagedFile(self._path)
-            staged.file.write(self._header(starts))
-            staged.file.write(starts.data)
-            staged.publish(self._path)
+            with staged(self._path) as file:
+                file.writelines([self._header(starts), starts.data])
         except OSError as error:
             logger.warning("the index could not be kept in index_dir: %s", error)
 

@@ -27,7 +27,8 @@ def has_property_file(dataset: Dataset) -> bool:
 def bookkeeping_positions(dataset: Dataset) -> NDArray[np.int64]:
     """Those of the header and identity records, in ascending order."""
     found, first = [np.zeros(0, np.int64)], 0
-    for starts, _ in dataset._index():
+    # A compressed file would need a counting pass, and InsightFace's tools cannot read one.
+    for starts, _ in () if dataset.compression else dataset._index():
         small = first + _small_records(starts)
         count = len(starts) - 1
         # The header comes before the identities, or in some copies after them.

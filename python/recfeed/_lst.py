@@ -1,11 +1,19 @@
 """MXNet's .lst files, whose lines are an index, one or more labels, and a relative path."""
 
+import csv
+import json
 import os
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from recfeed._errors import FormatError
 from recfeed._paths import PathLike
+
+_BLANK = re.compile(r"[\s,;]*")
+_HEADINGS = re.compile(r"[^\d.]+([\t,;][^\d.\t,;][^.\t,;]*){2,}[\s,;]*")
+_FIRST_SEPARATOR = re.compile(r'"?[\d.]+"? *([,;])')
+_THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 
 
 class Entry(NamedTuple):
@@ -15,38 +23,56 @@ class Entry(NamedTuple):
 
 
 def read(path: PathLike) -> Iterator[Entry]:
-    """Accepts any line ending, a byte order mark, blank lines, and spaces in place of tabs.
+    """Accepts what editors and spreadsheets save: see "Lists" in docs/packing.md.
 
     Raises:
         FormatError: A line is not an entry. The message has its number.
     """
-    with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
+    with open(path, "rb") as raw:
+        encoding = json.detect_encoding(raw.read(4))
+    with open(path, encoding=encoding, errors="surrogateescape") as file:
         for number, line in enumerate(map(str.strip, file), start=1):
-            if not line:
+            if _BLANK.fullmatch(line) or (number == 1 and _HEADINGS.fullmatch(line[:1000])):
                 continue
             try:
                 entry = _parse(line)
-            except ValueError:
+            except (ValueError, csv.Error):
                 reason = f"line {number} is not an index, labels and a path: {line[:80]!r}"
                 raise FormatError(reason, os.fsdecode(path)) from None
             yield entry
 
 
 def _parse(line: str) -> Entry:
-    head, _, path = line.rpartition("\t")
-    numbers = head.split()
-    if len(numbers) < 2:
-        # No tab marks the path, so it starts at the first word that is not a number, or the last.
-        words = line.split()
-        count = next((i for i, word in enumerate(words) if not _is_number(word)), len(words) - 1)
-        *numbers, path = line.split(maxsplit=count)
-    index, first, *others = numbers
-    return Entry(int(index), (float(first), *map(float, others)), path.strip())
+    index, first, *others, path = _cells(line)
+    return Entry(int(re.sub(r"[.,]0*$", "", index)), tuple(map(_number, [first, *others])), path)
+
+
+def _cells(line: str) -> list[str]:
+    if "\t" not in line and (separator := _FIRST_SEPARATOR.match(line)):
+        return _split(line.rstrip(",; "), separator[1])
+    *head, path = _split(line, "\t")
+    numbers = " ".join(head).split()
+    if len(numbers) >= 2:
+        return [*numbers, path]
+    # No tab marks the path, so it starts at the first word that is not a number, or the last.
+    words = line.split()
+    count = next((i for i, word in enumerate(words) if not _is_number(word)), len(words) - 1)
+    return line.split(maxsplit=count)
+
+
+def _split(line: str, separator: str) -> list[str]:
+    [cells] = csv.reader([line], delimiter=separator, skipinitialspace=True)
+    return [cell.strip() for cell in cells]
+
+
+def _number(word: str) -> float:
+    """A comma is taken for a decimal point, unless it might as well mark thousands."""
+    return float(word if _THOUSANDS.fullmatch(word) else word.replace(",", "."))
 
 
 def _is_number(word: str) -> bool:
     try:
-        float(word)
+        _number(word)
     except ValueError:
         return False
     return True

@@ -4,7 +4,7 @@ import errno
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 _OF = re.compile(r"(.*)-(\d+)-of-(\d{1,6})(\D.*)?", re.DOTALL)
 _NUMBERED = re.compile(r"(.*?)(?<![-_.]v)(?<!\d)(\d+)([^\d/]*)", re.DOTALL)  # but not "_v2"
@@ -17,6 +17,21 @@ def is_numbered_shard(path: str) -> bool:
 
 def whole_set(stem: str, count: int, suffix: str) -> list[str]:
     return [f"{stem}-{number:05}-of-{count:05}{suffix}" for number in range(count)]
+
+
+def without_number(path: str) -> str:
+    """The name that `whole_set` was given, if this is one of its shards."""
+    match = _OF.fullmatch(path) if is_numbered_shard(path) else None
+    return match[1] + (match[4] or "") if match else path
+
+
+def shorthand(paths: Sequence[str]) -> str | None:
+    """Such as "train@100", if that stands for just these files."""
+    if not (match := _OF.fullmatch(paths[0])):
+        return None
+    stem, _, _, suffix = match.groups("")
+    is_whole = list(paths) == whole_set(stem, len(paths), suffix) and suffix[:1] in ("", ".")
+    return f"{stem}@{len(paths)}{suffix}" if is_whole else None
 
 
 def families(paths: Iterable[str]) -> list[list[str]]:

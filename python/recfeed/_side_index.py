@@ -29,7 +29,14 @@ def candidates(path: str, format: str, storage: Storage = DEFAULT_STORAGE) -> li
     if has_query(path):
         return []
     names = [stem + ending for stem in _stems(path) for ending in _SUFFIXES[format]]
-    return list(filter(storage.is_file, names))
+    found = list(filter(storage.is_file, names))
+    stem = os.path.splitext(path)[0]
+    if format == "tfrecord" and f"{stem}.idx" in found and not path.endswith(".rec"):
+        # The two formats share the suffix, and this one is the RecordIO file's.
+        return [
+            name for name in found if name != f"{stem}.idx" or not storage.is_file(f"{stem}.rec")
+        ]
+    return found
 
 
 def usual_path(path: str, format: str) -> str:
@@ -37,10 +44,9 @@ def usual_path(path: str, format: str) -> str:
     return path.removesuffix(_DATA_SUFFIXES[format]) + _SUFFIXES[format][0]
 
 
-def own_indexes(path: str, format: str) -> list[str]:
-    """The candidates that cannot be another file's."""
-    names = {usual_path(path, format), *(path + ending for ending in _SUFFIXES[format])}
-    return list(filter(os.path.isfile, names))
+def own_names(path: str, format: str) -> list[str]:
+    """The names that no other file's index can have."""
+    return sorted({usual_path(path, format), *(path + ending for ending in _SUFFIXES[format])})
 
 
 def line(format: str, key: int | str, offset: int, size: int) -> bytes:
@@ -55,13 +61,18 @@ def check_key(key: object) -> int | str:
     return key
 
 
-def read_starts(path: str, format: str, storage: Storage = DEFAULT_STORAGE) -> "array[int]":
-    """The distinct offsets in ascending order. Raises FormatError if the file is no index."""
-    starts = array("Q")
+def read_column(path: str, column: int, storage: Storage) -> "array[int]":
+    """Raises FormatError if the file is no index."""
+    numbers = array("Q")
     with storage.open(path) as file:
         while text := file.read(_CHUNK) + file.readline(_CHUNK):
-            lines = text.removeprefix(codecs.BOM_UTF8)
-            starts.frombytes(index_column(lines, 1 if format == "recordio" else 0))
+            numbers.frombytes(index_column(text.removeprefix(codecs.BOM_UTF8), column))
+    return numbers
+
+
+def read_starts(path: str, format: str, storage: Storage = DEFAULT_STORAGE) -> "array[int]":
+    """The distinct offsets in ascending order."""
+    starts = read_column(path, 1 if format == "recordio" else 0, storage)
     view = np.frombuffer(starts, np.uint64)
     return starts if (view[1:] > view[:-1]).all() else array("Q", np.unique(view).tobytes())
 

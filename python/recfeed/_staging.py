@@ -3,7 +3,8 @@
 import io
 import os
 import secrets
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, BinaryIO
 
 
@@ -54,3 +55,14 @@ class StagedFile:
 
     def __del__(self) -> None:
         self.discard()
+
+
+@contextmanager
+def staged(path: str) -> Iterator[BinaryIO]:
+    """A file that becomes `path` if the block ends well."""
+    pending = StagedFile(path)
+    try:
+        yield pending.file
+        pending.publish(path)
+    finally:
+        pending.discard()

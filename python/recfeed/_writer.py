@@ -11,15 +11,24 @@ from recfeed._faults import logger
 from recfeed._native import encode_recordio, encode_tfrecord
 from recfeed._staging import StagedFile
 
+Format = Literal["recordio", "tfrecord"]
+
 _ENCODERS = {"recordio": encode_recordio, "tfrecord": encode_tfrecord}
 _WINDOW_BITS = {"gzip": 16 + zlib.MAX_WBITS, "zlib": zlib.MAX_WBITS}
 
 
-def format_of_name(path: str) -> str | None:
+def format_of_name(path: str) -> Format | None:
     name = os.path.basename(path).lower()
     if re.search(r"\.rec(ordio)?([-.@]|$)", name):
         return "recordio"
     return "tfrecord" if re.search(r"\.(tfrec|tfrecords?|records?)([-.@]|$)", name) else None
+
+
+def shard_paths(path: str, shards: int | None) -> list[str]:
+    if shards is None:
+        return [path]
+    stem = path.removesuffix(".gz")
+    return _shard_names.whole_set(stem, shards, path[len(stem) :])
 
 
 class _Shard:
@@ -46,7 +55,7 @@ class _Shard:
     def publish(self, path: str) -> None:
         # At no moment may an older index lie beside the new data.
         if os.path.exists(path):
-            for older in _side_index.own_indexes(path, self._format):
+            for older in filter(os.path.isfile, _side_index.own_names(path, self._format)):
                 os.unlink(older)
         self._data.publish(path)
         if self._index:
@@ -79,7 +88,7 @@ class Writer:
     def __init__(
         self,
         path: _paths.PathLike,
-        format: Literal["recordio", "tfrecord"] | None = None,
+        format: Format | None = None,
         *,
         compression: Literal["gzip", "zlib"] | None = None,
         index: bool | None = None,
@@ -138,10 +147,7 @@ class Writer:
             raise ValueError(f"{self._path} was not written, because of an earlier error")
         if not self._shards:
             return
-        paths = [self._path]
-        if self._numbered:
-            stem = self._path.removesuffix(".gz")
-            paths = _shard_names.whole_set(stem, len(self._shards), self._path[len(stem) :])
+        paths = shard_paths(self._path, len(self._shards) if self._numbered else None)
         try:
             for shard in self._shards:
                 shard.finish()

@@ -11,11 +11,12 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from recfeed import _checks, _image_content, _machine, _paths
 from recfeed._class_folders import ClassFolders
+from recfeed._data import classes_of, open_data
 from recfeed._dataset import MAX_NESTING, MAX_RECORD_BYTES, Dataset
 from recfeed._errors import Error, SchemaError
-from recfeed._feed import Feed, as_dataset
+from recfeed._feed import Feed
 from recfeed._image import decode_image
-from recfeed._image_loader import _class_folders_of, _label_dtype
+from recfeed._image_batch import check_label_dtype
 from recfeed._native import Reader, parse_example, parse_image_record
 from recfeed._plan import MAX_PIXELS, MAX_SCANS
 
@@ -33,7 +34,7 @@ class ImageDataset(torch.utils.data.Dataset):
         pil: Give Pillow images instead, as torchvision's `ImageFolder` does.
 
     Attributes:
-        classes: The class folders' names, by label. None for record files.
+        classes: As in `recfeed.ImageLoader`.
     """
 
     __module__ = "recfeed.torch"
@@ -66,7 +67,7 @@ class ImageDataset(torch.utils.data.Dataset):
             )
         self.transform, self.target_transform = transform, target_transform
         self._pil = _checks.flag("pil", pil)
-        self._label_dtype = _label_dtype(label_dtype, 0, False)
+        self._label_dtype = check_label_dtype(label_dtype, 0, False)
         self._decode = partial(
             decode_image,
             mode=_checks.choice("mode", mode, ("rgb", "bgr", "gray", "rgba")),
@@ -74,11 +75,10 @@ class ImageDataset(torch.utils.data.Dataset):
             max_pixels=max_pixels,
             max_scans=max_scans,
         )
-        folders = _class_folders_of(source, max_record_bytes) if split is None else None
-        self._data = folders or as_dataset(
+        self._data = open_data(
             source, split, index_dir, storage_options, max_record_bytes, max_nesting
         )
-        self.classes = folders.classes if folders else None
+        self.classes = classes_of(self._data)
         feed = self._feed_over(indices)
         self._content = _image_content.inspect(feed, image_key, label_key, boxes=False)
         self._members = feed.members
@@ -117,8 +117,7 @@ class ImageDataset(torch.utils.data.Dataset):
         """The encoded image, and the label's values as they are stored."""
         data, content = self._data, self._content
         if isinstance(data, ClassFolders):
-            label = np.searchsorted(data.class_ends, [position], "right")
-            return Reader(data.source).read(position), label
+            return Reader(data._source).read(position), data.labels([position])
         if content.kind == "image record":
             values, _, _, encoded = parse_image_record(data[position])
             return encoded, np.frombuffer(values, "<f4")
@@ -129,7 +128,7 @@ class ImageDataset(torch.utils.data.Dataset):
         return strings[0], example.get(content.label_key)
 
     def _label(self, values: Any) -> Any:
-        width = 1 if self.classes else self._content.label_width
+        width = 1 if isinstance(self._data, ClassFolders) else self._content.label_width
         if not width:
             return None
         if not isinstance(values, np.ndarray):

@@ -7,7 +7,7 @@ from pathlib import Path
 from recfeed import _side_index
 from recfeed._errors import Error
 from recfeed._paths import PathLike
-from recfeed._staging import StagedFile
+from recfeed._staging import staged
 from recfeed.compat.tfrecord._records import read
 
 __all__ = ["create_index", "create_indices", "main"]
@@ -20,15 +20,11 @@ def create_index(tfrecord_file: PathLike, index_file: PathLike) -> None:
     path = os.path.realpath(os.fsdecode(index_file))
     if os.path.exists(path) and os.path.samefile(tfrecord_file, path):
         raise ValueError(f"the index would replace its own data, {path}")
-    index = StagedFile(path)
-    try:
+    with staged(path) as index:
         offset = 0
         for size in read(tfrecord_file, None, None, None, len):
-            index.file.write(_side_index.line("tfrecord", 0, offset, size + _FRAMING_BYTES))
+            index.write(_side_index.line("tfrecord", 0, offset, size + _FRAMING_BYTES))
             offset += size + _FRAMING_BYTES
-        index.publish(path)
-    finally:
-        index.discard()
 
 
 def create_indices(tfrecord_dir: PathLike) -> None:

@@ -1,0 +1,77 @@
+"""The `recfeed` command. Each module in `COMMANDS` has `add_arguments` and `run`."""
+
+import argparse
+import signal
+from collections.abc import Sequence
+from types import FrameType
+
+import recfeed
+from recfeed._cli import bench, index, info, pack, preview, repair, terminal, verify
+from recfeed._cli.report import Report
+from recfeed._errors import Error
+
+COMMANDS = {
+    "info": info,
+    "verify": verify,
+    "repair": repair,
+    "index": index,
+    "pack": pack,
+    "preview": preview,
+    "bench": bench,
+}
+SUCCESS, DAMAGE_FOUND, FAILURE = range(3)
+
+
+class _Interrupted(BaseException):
+    """Unwinds the stack, so that unfinished files are removed. Its argument is the signal."""
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
+            signal.signal(number, _interrupt)
+    terminal.prepare()
+    try:
+        return run(arguments)
+    except _Interrupted as interruption:
+        terminal.complain("interrupted")
+        return 128 + int(interruption.args[0])
+    finally:
+        terminal.flush()
+
+
+def run(arguments: Sequence[str] | None) -> int:
+    options = _parser().parse_args(arguments)
+    report = Report(as_json=options.json)
+    try:
+        with terminal.library_warnings():
+            COMMANDS[options.command].run(options, report)
+        report.finish()
+    except (Error, OSError, ValueError, ImportError, MemoryError) as error:
+        report.fail(error)
+        return FAILURE
+    return DAMAGE_FOUND if report.fault_count and options.command != "repair" else SUCCESS
+
+
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    raise _Interrupted(number)
+
+
+def _parser() -> argparse.ArgumentParser:
+    # An abbreviation that works today would break when a later flag came to share it.
+    parser = argparse.ArgumentParser(
+        prog="recfeed",
+        description="Look at, check, mend and make RecordIO and TFRecord datasets.",
+        epilog="Exit status: 0 for success, 1 if damage was found, 2 if the job could not be done.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"recfeed {recfeed.__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, module in COMMANDS.items():
+        summary = (module.run.__doc__ or "").partition("\n")[0]
+        command = commands.add_parser(
+            name, help=summary, description=module.run.__doc__, allow_abbrev=False
+        )
+        module.add_arguments(command)
+        command.add_argument("--json", action="store_true", help="report as one JSON object")
+    return parser

@@ -1,0 +1,78 @@
+"""Decodes images in full, to prove them sound or to resize them."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from recfeed import transforms
+from recfeed._cli import source, terminal
+from recfeed._cli.contents import Contents
+from recfeed._cli.parallel import map_in_order
+from recfeed._cli.source import Record
+from recfeed._data import Data
+from recfeed._encode import encode_jpeg
+from recfeed._errors import Error, LimitError, Place
+from recfeed._image import StoredImage
+from recfeed._native import Plan, measure_image
+from recfeed._plan import compile_plan
+
+_MOST_JPEG_SIDE = 65_500
+
+
+class Decoder:
+    def __init__(self, options: Namespace) -> None:
+        self._options = options
+        # Every pixel counts towards the result, yet only a few rows are held at once.
+        self._thumbnail = self._plan(transforms.Resize((8, 8)))
+
+    def describe(self, image: bytes) -> StoredImage:
+        return StoredImage(*measure_image(self._thumbnail, image)[1])
+
+    def check(self, image: bytes) -> None:
+        self._thumbnail.render(image, 0)
+
+    def resize(self, image: bytes, *, upright: bool) -> tuple[bytes, tuple[int, int]]:
+        """A JPEG as --resize and --quality ask, and its height and width."""
+        mode = "gray" if self.describe(image).channels == 1 else "rgb"
+        pixels = self._plan(transforms.Resize(self._options.resize), mode, upright).render(image, 0)
+        height, width, _ = pixels.shape
+        if max(height, width) > _MOST_JPEG_SIDE:
+            raise LimitError(f"resized, it would be {width} x {height}, too large for a JPEG")
+        return encode_jpeg(pixels, self._options.quality), (height, width)
+
+    def _plan(self, transform: object, mode: str = "rgb", upright: bool = False) -> Plan:
+        return compile_plan(
+            transform,
+            mode=mode,
+            layout="NHWC",
+            exif_orientation=upright,
+            max_pixels=self._options.max_pixels,
+            max_scans=self._options.max_scans,
+        )
+
+
+class Intact(NamedTuple):
+    record: Record
+    images: int
+
+
+def placed(error: Error, place: Place) -> Error:
+    return type(error)(error.reason, *place)
+
+
+def check_all(data: Data, contents: Contents, options: Namespace) -> Iterator[Intact | Error]:
+    decoder = Decoder(options)
+
+    def check(record: Record | Error) -> Intact | Error:
+        if isinstance(record, Error):
+            return record
+        try:
+            images = contents.images(record)
+            for image in images:
+                decoder.check(image)
+        except Error as error:
+            return placed(error, record.place)
+        return Intact(record, len(images))
+
+    checked = map_in_order(check, source.records(data), options.threads, source.record_bytes)
+    return terminal.progress(checked, options.command, source.known_count(data))

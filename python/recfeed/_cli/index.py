@@ -1,0 +1,65 @@
+"""recfeed index"""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from itertools import pairwise
+
+from recfeed import _side_index
+from recfeed._cli import arguments, keys, output, source, terminal
+from recfeed._cli.report import Report, counted
+from recfeed._dataset import Dataset
+from recfeed._errors import Error, FormatError
+from recfeed._remote import is_url
+from recfeed._staging import staged
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    arguments.add_source(parser, images=False)
+    arguments.add_output(parser, "for one file; default: beside the data", required=False)
+
+
+def run(options: Namespace, report: Report) -> None:
+    """Write the index that MXNet, DALI and the tfrecord package read.
+
+    A damaged file gets none, since those readers cannot get past damage.
+    """
+    with source.open_files(paths := source.resolve(options), options) as data:
+        if data.compression:
+            reason = "an index needs plain files; inflate this data with recfeed pack"
+            raise FormatError(reason, data.paths[0])
+        targets = [_side_index.usual_path(path, data.format) for path in paths]
+    if options.output is not None:
+        if len(paths) > 1:
+            raise ValueError(f"-o names one index, and there are {len(paths)} files")
+        targets = [options.output]
+    elif any(map(is_url, paths)):
+        raise ValueError("nothing can be written beside a URL; name a local file with -o")
+    output.claim(targets, paths, force=options.force)
+
+    written, total = [], 0
+    for path, target in zip(paths, targets, strict=True):
+        with source.open_files([path], options) as shard:
+            shard._audit_indexes()  # An old one that is wrong is what is being mended.
+            if faults := list(_damage(shard)):
+                for fault in faults:
+                    report.fault(fault)
+                report.add(f"{shard.paths[0]} gets no index; recfeed repair writes a sound copy.")
+                continue
+            with staged(target) as file:
+                file.writelines(_lines(shard))
+            report.add(f"Wrote {target}: {counted(len(shard), 'record')}.")
+            written.append(target)
+            total += len(shard)
+    report.add(files=written, records=total)
+
+
+def _damage(shard: Dataset) -> Iterator[Error]:
+    records = terminal.progress(source.records(shard), "index", len(shard))
+    return (record for record in records if isinstance(record, Error))
+
+
+def _lines(shard: Dataset) -> Iterator[bytes]:
+    [index] = shard._index()
+    spans = pairwise(map(int, index.starts))
+    for key, (start, end) in zip(keys.by_position(shard) or range(len(shard)), spans, strict=True):
+        yield _side_index.line(shard.format, key, start, end - start)

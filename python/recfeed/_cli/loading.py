@@ -1,0 +1,88 @@
+"""The loaders that `preview` and `bench` run, and that `info` writes out as Python."""
+
+import inspect
+from argparse import Namespace
+from typing import Any
+
+from recfeed import _shard_names
+from recfeed import transforms as T
+from recfeed._cli import source
+from recfeed._cli.contents import Contents, Examples
+from recfeed._data import Data
+from recfeed._dataset import Dataset
+from recfeed._image_loader import ImageLoader
+from recfeed._remote import display_name
+
+_BATCH_BYTES = 32 << 20
+
+
+def training_transform(side: int) -> list[object]:
+    return [T.RandomResizedCrop(side), T.RandomHorizontalFlip()]
+
+
+def image_loader(data: Data, contents: Contents, options: Namespace, **more: Any) -> ImageLoader:
+    limits = {"max_pixels": options.max_pixels, "max_scans": options.max_scans}
+    return ImageLoader(data, **limits, **contents.loader_arguments(), **more)  # type: ignore[arg-type]
+
+
+def example_batch_size(record_bytes: float) -> int:
+    return int(min(max(_BATCH_BYTES // max(record_bytes, 1), 1), 256))
+
+
+def snippet(data: Data, contents: Contents, options: Namespace, record_bytes: float) -> str:
+    opening = _changed(options, "split", "max_record_bytes")
+    if options.storage_options:
+        opening.append("storage_options=storage_options")  # Not written out: it may hold secrets.
+    name = repr(_short_name(data, options))
+    if contents.has_samples:
+        arguments = [
+            name,
+            "batch_size=64",
+            "transform=[T.RandomResizedCrop(224), T.RandomHorizontalFlip(), T.ToTensor()]",
+            "shuffle=True",
+            *opening,
+            *_changed(options, "max_pixels", "max_scans"),
+            *(f"{key}={value!r}" for key, value in contents.loader_arguments().items()),
+        ]
+        shown = "batch.boxes" if contents.labelling.boxes else "batch.labels"
+        lines = [
+            "from recfeed import transforms as T",
+            "",
+            "loader = recfeed.ImageLoader(",
+            *(f"    {argument}," for argument in arguments),
+            ")",
+            "for batch in loader:",
+            f"    print(batch.images.shape, {shown})",
+        ]
+    elif isinstance(contents, Examples):
+        arguments = [name, f"batch_size={example_batch_size(record_bytes)}", *opening]
+        lines = [
+            "",
+            f"for batch in recfeed.ExampleLoader({', '.join(arguments)}):",
+            "    print(batch)",
+        ]
+    else:
+        arguments = [name, *opening]
+        lines = [
+            "",
+            f"for payload in recfeed.open({', '.join(arguments)}):",
+            "    print(len(payload))",
+        ]
+    return "\n".join(["import recfeed", *lines])
+
+
+def _changed(options: Namespace, *names: str) -> list[str]:
+    parameters = inspect.signature(ImageLoader).parameters
+    given = {name: getattr(options, name) for name in names}
+    return [
+        f"{name}={value!r}" for name, value in given.items() if value != parameters[name].default
+    ]
+
+
+def _short_name(data: Data, options: Namespace) -> str | list[str]:
+    """A shell may have turned a pattern into a thousand names."""
+    named = source.named(options)
+    if isinstance(named, str):
+        return display_name(named)
+    assert isinstance(data, Dataset)
+    return _shard_names.shorthand(data.paths) or list(map(display_name, named))

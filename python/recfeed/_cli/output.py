@@ -1,0 +1,83 @@
+"""Writing without harm: nothing is replaced unasked, and no half file is left."""
+
+import errno
+import os
+import resource
+from argparse import Namespace
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+from recfeed import _class_names, _side_index
+from recfeed._cli.report import counted, files
+from recfeed._dataset import Dataset
+from recfeed._remote import is_url
+from recfeed._staging import staged
+from recfeed._writer import Format, Writer, shard_paths
+
+
+def claim(paths: Iterable[str], inputs: Iterable[str], *, force: bool) -> None:
+    """Raises unless all of `paths` may be written."""
+    existing = []
+    for path in paths:
+        if is_url(path):
+            raise ValueError("output must be a local file; copy it to the URL afterwards")
+        if not os.path.isdir(folder := os.path.dirname(path) or "."):
+            raise FileNotFoundError(errno.ENOENT, "there is no such folder to write in", folder)
+        if os.path.exists(path) and not os.path.isfile(path):
+            raise ValueError(f"{path} exists and is not a file")
+        existing += [path] if os.path.lexists(path) else []
+    if not existing:
+        return
+    read = {_identity(path) for path in inputs if os.path.exists(path)}
+    for path in existing:
+        if os.path.exists(path) and _identity(path) in read:
+            raise ValueError(f"{path} is part of the input, which is never changed; choose another")
+    if not force:
+        raise FileExistsError(errno.EEXIST, "it exists; --force replaces it", existing[0])
+
+
+def _identity(path: str) -> tuple[int, int]:
+    status = os.stat(path)
+    return status.st_dev, status.st_ino
+
+
+def files_of(dataset: Dataset) -> Iterator[str]:
+    for path in dataset._absolute_paths:
+        if not is_url(path):
+            yield from (path, _class_names.path_beside(path))
+            yield from _side_index.candidates(path, dataset.format)
+
+
+class RecordOutput:
+    """Record files, their indexes, and the names of their classes."""
+
+    def __init__(self, options: Namespace, format: Format, inputs: Iterable[str]) -> None:
+        self._options, self.format = options, format
+        self.paths = shard_paths(options.output, options.shards)
+        self.holds_keys = format == "recordio" and not options.output.endswith(".gz")
+        self._names_path = _class_names.path_beside(self.paths[0])
+        indexes = [name for path in self.paths for name in _side_index.own_names(path, format)]
+        claim([*self.paths, *indexes, self._names_path], inputs, force=options.force)
+
+    @contextmanager
+    def writing(self, classes: list[str] | None) -> Iterator[Writer]:
+        _allow_open_files(2 * len(self.paths))
+        with ExitStack() as stack:
+            if classes is not None:
+                names = stack.enter_context(staged(self._names_path))
+                names.write(_class_names.encode(classes))
+                names.flush()
+            options = self._options
+            yield stack.enter_context(Writer(options.output, self.format, shards=options.shards))
+        if classes is None:
+            with suppress(FileNotFoundError):
+                os.unlink(self._names_path)  # They were those of the data that was replaced.
+
+    def describe(self, records: int) -> str:
+        return f"Wrote {counted(records, 'record')} to {files(self.paths)}"
+
+
+def _allow_open_files(more: int) -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):  # Opening one too many will then say so.
+        resource.setrlimit(resource.RLIMIT_NOFILE, (soft + more, hard))

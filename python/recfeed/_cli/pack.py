@@ -1,0 +1,95 @@
+"""recfeed pack"""
+
+from argparse import ArgumentParser, Namespace
+
+import numpy as np
+
+from recfeed._cli import arguments, labels, output, terminal
+from recfeed._cli.contents import Sample
+from recfeed._cli.pack_sources import open_for_packing
+from recfeed._cli.parallel import map_in_order
+from recfeed._cli.report import Report, counted
+from recfeed._errors import Error
+from recfeed._image_content import IMAGE_KEYS, LABEL_KEYS
+from recfeed._pack import pack_example, pack_image_record
+from recfeed._writer import format_of_name
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    arguments.add_source(parser, help="a folder of class folders, a .lst file, or record files")
+    arguments.add_output(parser, "named .rec or .tfrecord, with .gz to compress")
+    option = parser.add_argument
+    option("--root", metavar="FOLDER", help="where a .lst file's paths start (default: its folder)")
+    option(
+        "--resize",
+        type=arguments.integer(1, 65_500),
+        metavar="SIDE",
+        help="give each image this shorter side, and store it as JPEG",
+    )
+    option(
+        "--quality",
+        type=arguments.integer(1, 100),
+        metavar="N",
+        help="of those JPEGs (default: 95)",
+    )
+    option("--shuffle", action="store_true", help="write the records in a random order")
+    arguments.add_seed(parser, "that order")
+    arguments.add_shards(parser)
+    arguments.add_threads(parser)
+
+
+def run(options: Namespace, report: Report) -> None:
+    """Make record files from class folders, an im2rec list or other record files.
+
+    Images are stored byte for byte unless --resize is given. Bad ones are listed and left out.
+    """
+    if not (format := format_of_name(options.output)):
+        raise ValueError(f"OUT's name gives the format: {options.output} needs .rec or .tfrecord")
+    if options.quality and not options.resize:
+        raise ValueError("--quality needs --resize; without it images are stored as they are")
+    options.quality = options.quality or 95
+    source = open_for_packing(options, format)
+    out = output.RecordOutput(options, format, source.inputs())
+    prepared = map_in_order(source.prepare, source.items(), options.threads, source.item_bytes)
+
+    written = 0
+    with out.writing(source.classes) as writer:
+        for item in terminal.progress(prepared, "pack", source.count):
+            if isinstance(item, Error):
+                report.fault(item)
+            elif item is not None:
+                content, key = item
+                if isinstance(content, Sample) and format == "recordio":
+                    content = _image_record(content, key if isinstance(key, int) else written)
+                elif isinstance(content, Sample):
+                    content = _example(content, source.labelling)
+                writer.write(content, key if out.holds_keys else None)
+                written += 1
+        if not written:
+            raise ValueError("there is no sound record to pack, so nothing was written")
+
+    classes = f", in {counted(len(source.classes), 'class')}" if source.classes else ""
+    left_out = f" Left out: {counted(report.fault_count, 'bad one')}." * bool(report.fault_count)
+    report.add(
+        f"{out.describe(written)}{classes}.{left_out}",
+        files=out.paths,
+        records=written,
+        classes=source.classes,
+    )
+
+
+def _image_record(sample: Sample, id: int) -> bytes:
+    values = sample.labels if sample.boxes is None else labels.label_of_boxes(sample.boxes)
+    label = values if len(values) > 1 else values[0] if len(values) else 0
+    return pack_image_record(sample.image, label, id % 2**64)
+
+
+def _example(sample: Sample, labelling: labels.Labelling) -> bytes:
+    features = {IMAGE_KEYS[0]: sample.image}
+    if labelling.boxes:
+        boxes = labels.boxes_of_label(sample.labels) if sample.boxes is None else sample.boxes
+        return pack_example(features | labels.features_of_boxes(boxes))
+    whole = labelling.whole and labels.is_whole(sample.labels)
+    return pack_example(
+        features | {LABEL_KEYS[0]: sample.labels.astype(np.int64 if whole else "f4")}
+    )

@@ -1,0 +1,223 @@
+"""What `pack` reads: a list of image files, or records."""
+
+import os
+import tempfile
+from argparse import Namespace
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from recfeed import _lst
+from recfeed._class_folders import ClassFolders
+from recfeed._cli import contents, keys, labels, output, source
+from recfeed._cli.contents import Sample
+from recfeed._cli.decoding import Decoder, placed
+from recfeed._cli.source import Record
+from recfeed._data import classes_of
+from recfeed._dataset import Dataset
+from recfeed._errors import Error, FormatError, LimitError
+from recfeed._faults import logger
+from recfeed._native import permutation
+
+_LIST_SUFFIXES = (".lst", ".txt", ".tsv", ".csv")
+_TYPICAL_FILE_BYTES = 128 << 10
+_FILES_SOUGHT = 100
+
+
+class Packable(NamedTuple):
+    content: Sample | bytes  # to be made into a payload, or one already
+    key: keys.Key | None
+
+
+class PackSource(Protocol):
+    classes: list[str] | None
+    count: int | None
+    labelling: labels.Labelling
+
+    def inputs(self) -> Iterable[str]:
+        """The files that must not be replaced."""
+
+    def items(self) -> Iterable[Any]:
+        """In the order of packing."""
+
+    def item_bytes(self, item: Any) -> int: ...
+
+    def prepare(self, item: Any) -> Packable | Error | None:
+        """Runs on any thread. None is for an item that is no sample."""
+
+
+def open_for_packing(options: Namespace, format: str) -> PackSource:
+    [name, *others] = options.source
+    if not others and name.lower().endswith(_LIST_SUFFIXES) and not os.path.isdir(name):
+        return _of_list(name, options)
+    if options.root is not None:
+        raise ValueError("--root is for a .lst file, whose paths are relative")
+    data = source.open_source(options)
+    if isinstance(data, ClassFolders):
+        return _of_folders(data, options)
+    return _Records(data, format, options)
+
+
+def _order(count: int, options: Namespace) -> Sequence[int]:
+    return permutation(count, options.seed) if options.shuffle else range(count)
+
+
+class _File(NamedTuple):
+    path: str
+    labels: Sequence[float]
+    key: int | None
+
+
+class _Files:
+    def __init__(self, files: list[_File], classes: list[str] | None, options: Namespace) -> None:
+        self._files, self._options, self._decoder = files, options, Decoder(options)
+        self.classes = classes
+        self.count: int | None = len(files)
+        distinct = dict.fromkeys(file.labels for file in files)
+        self.labelling = labels.survey(map(np.array, distinct), may_be_boxes=True)
+
+    def inputs(self) -> Iterable[str]:
+        return chain(self._options.source, (file.path for file in self._files))
+
+    def items(self) -> Iterable[_File]:
+        return map(self._files.__getitem__, _order(len(self._files), self._options))
+
+    def item_bytes(self, item: _File) -> int:
+        return _TYPICAL_FILE_BYTES
+
+    def prepare(self, item: _File) -> Packable | Error:
+        try:
+            image = self._read(item.path)
+            if self._options.resize:
+                image, _ = self._decoder.resize(image, upright=not self.labelling.boxes)
+            else:
+                self._decoder.check(image)
+        except Error as error:
+            return type(error)(error.reason, item.path)
+        return Packable(Sample(image, np.array(item.labels)), item.key)
+
+    def _read(self, path: str) -> bytes:
+        if not os.path.isfile(path):
+            advice = "" if path.isprintable() else "; if this is from a list, save it as UTF-8"
+            raise FormatError(f"there is no such file{advice}")
+        if (size := os.path.getsize(path)) > self._options.max_record_bytes:
+            raise LimitError(f"it has {size} bytes, more than max_record_bytes")
+        with open(path, "rb") as file:
+            return file.read()
+
+
+def _of_folders(folders: ClassFolders, options: Namespace) -> _Files:
+    classes = folders.labels(np.arange(len(folders))).tolist()
+    files = [
+        _File(path, (label,), None) for path, label in zip(folders.paths, classes, strict=True)
+    ]
+    return _Files(files, folders.classes, options)
+
+
+def _of_list(path: str, options: Namespace) -> _Files:
+    root = os.path.dirname(path) if options.root is None else options.root
+    entries = list(_lst.read(path))
+    if not entries:
+        raise FormatError("it lists no images", path)
+    keyed = len({entry.index for entry in entries}) == len(entries)
+    if not keyed:
+        logger.warning("%s repeats an index, so the records are numbered anew", path)
+    files = [
+        _File(_locate(root, entry.path), entry.labels, entry.index if keyed else None)
+        for entry in entries
+    ]
+    if not any(os.path.exists(files[i].path) for i in source.spread(len(files), _FILES_SOUGHT)):
+        reason = (
+            f"its images, such as {files[0].path}, are not there; name their folder with --root"
+        )
+        raise FormatError(reason, path)
+    return _Files(files, None, options)
+
+
+def _locate(root: str, listed: str) -> str:
+    """A backslash is Windows' separator, unless a file really has one in its name."""
+    path = os.path.join(root, listed)
+    if "\\" in listed and not os.path.exists(path):
+        return os.path.join(root, listed.replace("\\", "/"))
+    return path
+
+
+class _Records:
+    def __init__(self, dataset: Dataset, format: str, options: Namespace) -> None:
+        self._dataset, self._options, self._decoder = dataset, options, Decoder(options)
+        self._contents = found = contents.survey(dataset, options)
+        if options.resize and not found.has_samples:
+            raise FormatError("--resize needs one encoded image a record", dataset.paths[0])
+        # InsightFace's bookkeeping would be wrong in shards, and its newer sets go without.
+        self._rebuilds = found.has_samples and (format != dataset.format or bool(found.left_out))
+        self._keys = (
+            keys.by_position(dataset) if format == "recordio" and not self._rebuilds else None
+        )
+        self.classes, self.labelling = classes_of(dataset), found.labelling
+        self.count = source.known_count(dataset)
+        if isinstance(found, contents.Examples):
+            self._warn_of_losses(found)
+
+    def _warn_of_losses(self, found: contents.Examples) -> None:
+        kept = [*labels.BOX_KEYS] if found.labelling.boxes else [found.label_key]
+        if self._rebuilds and (lost := sorted(set(found.keys) - {found.image_key, *kept})):
+            logger.warning("RecordIO has no place for these features: %s", ", ".join(lost))
+        elif self._options.resize and len(found.image_keys) > 1:
+            logger.warning("only %s is resized, and not the other images", found.image_key)
+        if self._rebuilds and kept == [None]:
+            logger.warning("no label was found, so all are 0; --label-key names one")
+
+    def inputs(self) -> Iterable[str]:
+        return output.files_of(self._dataset)
+
+    def items(self) -> Iterable[Record | Error]:
+        dataset, options = self._dataset, self._options
+        if not options.shuffle:
+            return source.records(dataset)
+        if dataset._forward_only:
+            return _shuffled_on_disk(source.records(dataset), options)
+        return source.records(dataset, _order(len(dataset), options))
+
+    item_bytes = staticmethod(source.record_bytes)
+
+    def prepare(self, item: Record | Error) -> Packable | Error | None:
+        if isinstance(item, Error):
+            return item
+        if item.position in self._contents.left_out:
+            return None
+        try:
+            return Packable(self._content(item), self._keys[item.position] if self._keys else None)
+        except Error as error:
+            return placed(error, item.place)
+
+    def _content(self, record: Record) -> Sample | bytes:
+        found = self._contents
+        if self._options.resize:
+            sample = found.sample(record)
+            image, size = self._decoder.resize(sample.image, upright=sample.boxes is None)
+            if self._rebuilds:
+                return sample._replace(image=image)
+            return found.with_image(record, image, size)
+        for image in found.images(record):
+            self._decoder.check(image)
+        return found.sample(record) if self._rebuilds else record.payload
+
+
+def _shuffled_on_disk(
+    records: Iterator[Record | Error], options: Namespace
+) -> Iterator[Record | Error]:
+    """For data that is slow to read out of order. The copy has no name, so it cannot be left."""
+    places, ends = [], array("Q", [0])
+    with tempfile.TemporaryFile(dir=os.path.dirname(options.output) or ".") as copy:
+        for record in records:
+            if isinstance(record, Error):
+                yield record
+            else:
+                places.append(record.place)
+                ends.append(ends[-1] + copy.write(record.payload))
+        for number in _order(len(places), options):
+            copy.seek(ends[number])
+            yield Record(copy.read(ends[number + 1] - ends[number]), places[number])

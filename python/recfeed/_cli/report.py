@@ -1,0 +1,79 @@
+"""What a command has to tell, as lines for people or as one JSON object."""
+
+import json
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from recfeed._cli import terminal
+from recfeed._errors import Error
+
+# The library's messages name its arguments, and these have flags of the same names.
+_ARGUMENT = re.compile(
+    r"\b(max_pixels|max_scans|max_record_bytes|memory_limit|batch_size|image_key|label_key|split(?==))"
+    r"(=(?=\d))?=?"
+)
+
+
+class Report:
+    def __init__(self, *, as_json: bool) -> None:
+        self._as_json = as_json
+        self._facts: dict[str, Any] = {}
+        self._faults: list[dict[str, Any]] = []
+        self.fault_count = 0
+
+    def add(self, *lines: str, **facts: Any) -> None:
+        """The same news twice: `lines` for people, and `facts` for JSON."""
+        self._facts |= facts
+        for line in () if self._as_json else lines:
+            terminal.say(line)
+
+    def fault(self, error: Error) -> None:
+        self.fault_count += 1
+        if self._as_json:
+            place = {"path": error.path, "record": error.record, "offset": error.offset}
+            self._faults.append(place | {"kind": type(error).__name__, "reason": _reason(error)})
+        else:
+            terminal.say(_describe(error))
+
+    def finish(self) -> None:
+        if self._as_json:
+            for line in json.dumps(self._facts | {"faults": self._faults}, indent=2).splitlines():
+                terminal.say(line)
+
+    def fail(self, error: Exception) -> None:
+        terminal.complain(_describe(error))
+        self._facts = {"error": _describe(error)}
+        self.finish()
+
+
+def _reason(error: Error) -> str:
+    return _ARGUMENT.sub(lambda m: f"--{m[1].replace('_', '-')}{' ' * bool(m[2])}", error.reason)
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, Error):
+        return str(Error(_reason(error), error.path, error.record, error.offset))
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return str(error) or "out of memory"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"
+
+
+def byte_size(count: float) -> str:
+    for unit in ("B", "KB", "MB", "GB"):
+        if count < 999.5:
+            return f"{count:.3g} {unit}"
+        count /= 1000
+    return f"{count:,.1f} TB"
+
+
+def files(paths: Sequence[str]) -> str:
+    return paths[0] + (f" and {counted(len(paths) - 1, 'more file')}" if len(paths) > 1 else "")
+
+
+def row(title: str, text: str) -> str:
+    return f"{title:<17}{text}"

@@ -1,0 +1,101 @@
+"""Opens what the user named, and walks through its records."""
+
+from argparse import Namespace
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+from recfeed import _paths
+from recfeed._data import Data, open_data
+from recfeed._dataset import MAX_NESTING, Dataset
+from recfeed._errors import CorruptRecordError, Error, FormatError, LimitError, Place
+from recfeed._native import Reader
+from recfeed._remote import Storage
+
+
+class Record(NamedTuple):
+    payload: bytes
+    place: Place
+
+    @property
+    def position(self) -> int:
+        return self.place[1]
+
+
+def named(options: Namespace) -> str | list[str]:
+    names: list[str] = options.source
+    return names[0] if len(names) == 1 else names
+
+
+def open_source(options: Namespace) -> Data:
+    return open_data(
+        named(options),
+        options.split,
+        None,
+        options.storage_options,
+        options.max_record_bytes,
+        MAX_NESTING,
+    )
+
+
+def open_files(paths: list[str], options: Namespace) -> Dataset:
+    return Dataset(
+        paths, max_record_bytes=options.max_record_bytes, storage_options=options.storage_options
+    )
+
+
+def resolve(options: Namespace) -> list[str]:
+    return _paths.resolve(named(options), options.split, Storage(options.storage_options))
+
+
+def open_what_can_be(options: Namespace) -> tuple[Data, list[Error]]:
+    """A shard that holds no records at all is a fault, so long as some other does."""
+    try:
+        return open_source(options), []
+    except FormatError:
+        readable, faults = [], list[Error]()
+        for path in resolve(options):
+            try:
+                open_files([path], options).close()
+                readable.append(path)
+            except FormatError as error:
+                faults.append(error)
+        if not (readable and faults):
+            raise
+    return open_files(readable, options), faults
+
+
+def known_count(data: Data) -> int | None:
+    """None where counting would mean reading everything twice."""
+    uncounted = isinstance(data, Dataset) and data._forward_only and not data._shard_indexes
+    return None if uncounted else len(data)
+
+
+def records(data: Data, positions: Iterable[int] | None = None) -> Iterator[Record | Error]:
+    """Each record, or the damage in its place. By default all, in order."""
+    if isinstance(data, Dataset) and positions is None and known_count(data) is None:
+        stream = data._records(None)
+        yield from _attempts(lambda: Record(next(stream), stream.place))
+        return
+    wanted = iter(range(len(data)) if positions is None else positions)
+    reader = Reader(data._source)
+    yield from _attempts(lambda: Record(reader.read(next(wanted)), reader.place))
+
+
+def _attempts(read: Callable[[], Record]) -> Iterator[Record | Error]:
+    while True:
+        try:
+            yield read()
+        except StopIteration:
+            return
+        except (CorruptRecordError, LimitError) as error:
+            yield error
+
+
+def record_bytes(record: Record | Error) -> int:
+    return len(record.payload) if isinstance(record, Record) else 0
+
+
+def spread(count: int, most: int) -> list[int]:
+    """Positions from all over the data, since it is often sorted by class."""
+    taken = min(count, most)
+    return [number * count // taken for number in range(taken)]

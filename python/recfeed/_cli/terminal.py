@@ -1,0 +1,77 @@
+"""All that the command prints goes through here, so that no dataset can drive the terminal."""
+
+import io
+import logging
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import NoReturn, TextIO, TypeVar
+
+from tqdm import tqdm
+
+from recfeed._faults import logger
+
+_T = TypeVar("_T")
+
+
+def prepare() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def say(line: str) -> None:
+    _write(sys.stdout, printable(line) + "\n")
+
+
+def complain(line: str) -> None:
+    _write(sys.stderr, f"recfeed: {printable(line)}\n")
+
+
+def flush() -> None:
+    _write(sys.stdout, "")
+
+
+def printable(text: str) -> str:
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+
+
+def _write(stream: TextIO | None, text: str) -> None:
+    if stream is None:
+        return
+    try:
+        with tqdm.external_write_mode(stream):
+            stream.write(text)
+            stream.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        # When nobody is reading any more, the work and its exit status still matter.
+        if not isinstance(error, BrokenPipeError):
+            raise
+
+
+def bar(title: str, total: int | None = None) -> "tqdm[NoReturn]":
+    """It shows only if stderr is a terminal."""
+    return tqdm(desc=title, total=total, leave=False, unit=" records", disable=None)
+
+
+def progress(items: Iterable[_T], title: str, total: int | None) -> Iterator[_T]:
+    with bar(title, total) as shown:
+        for item in items:
+            yield item
+            shown.update()
+
+
+class _Warnings(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.funcName != "pass_over":  # Commands list every bad sample themselves.
+            complain(f"warning: {record.getMessage()}")
+
+
+@contextmanager
+def library_warnings() -> Iterator[None]:
+    logger.addHandler(handler := _Warnings())
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
