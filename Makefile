@@ -16,7 +16,7 @@ LINT_CFLAGS = -std=c11 -D_GNU_SOURCE -O2 -Wall -Wextra -Wshadow -Werror -Icsrc \
 # The shell expands no tilde in a quoted path, nor after the = of a make argument.
 quote-path = '$(subst ','\'',$(if $(filter ~/%,$(firstword $1)),$(HOME)$(patsubst ~/%,/%,$1),$1))'
 
-.PHONY: help demo test bench bench-limits lint format build clean system-packages
+.PHONY: help demo test wheel bench bench-limits lint format build clean system-packages
 
 help: ## List these commands
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-17s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -32,6 +32,13 @@ bench: build ## Time recfeed beside other readers on PHOTOS=folder; ARGS=--help 
 
 bench-limits: build ## Time the refusal of huge claims, and an epoch of ten million records
 	@$(BIN)/python -m bench.limits
+
+# From a source archive and in an environment of its own, so that nothing stale can get in.
+wheel: $(ENVIRONMENT) ## Build the one wheel for Python 3.11+ into dist/, with its libraries
+	rm -rf build/wheel dist/*.whl
+	$(BIN)/pip install --quiet --disable-pip-version-check auditwheel build patchelf wheel
+	LDFLAGS=-s $(BIN)/python -m build --quiet --outdir build/wheel
+	PATH="$(abspath $(BIN)):$$PATH" sh .ci/repair-wheel build/wheel/*.whl dist
 
 lint: build $(LINT_OBJECTS) ## Check layout, types and compiler warnings
 	$(BIN)/ruff check --cache-dir build/ruff

@@ -1,15 +1,13 @@
-"""Loads pictures as training batches, saves one batch and races a pure-Python reader."""
+"""Loads pictures as training batches, draws some and races a pure-Python reader."""
 
 import argparse
 import io
-import re
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import cycle, islice
 from pathlib import Path
 
-import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 from tqdm import tqdm
 
@@ -18,7 +16,10 @@ from bench import datasets, landscapes, timing
 from bench.contestants import pure_python
 from bench.contestants import recfeed as recfeed_contestant
 from bench.workloads import BATCH_SIZE, CROP_SIDE, Job
+from recfeed import _cli
 from recfeed import transforms as T
+from recfeed._cli import contents
+from recfeed._cli import source as sources
 
 OUTPUT = Path("build/demo")
 LANDSCAPES = 64
@@ -27,9 +28,6 @@ RACE_RECORDS = 512
 RACE_ROUNDS = 2
 EPOCHS = 3
 PATIENCE_SECONDS = 20  # no further epoch starts after this long
-SHEET_COLUMNS = 8
-
-IMAGE_SIGNATURE = re.compile(rb"\xff\xd8\xff[\xdb-\xfe]|\x89PNG\r\n|RIFF....WEBP", re.DOTALL)
 
 
 def prepare_source(data: str | None) -> str:
@@ -48,8 +46,8 @@ def prepare_source(data: str | None) -> str:
     return str(path)
 
 
-def load_epochs(source: str) -> NDArray[np.uint8]:
-    """The loop of a training script. Returns the images of its first batch."""
+def load_epochs(source: str) -> None:
+    """The loop of a training script."""
     loader = recfeed.ImageLoader(
         source,
         batch_size=BATCH_SIZE,
@@ -57,46 +55,27 @@ def load_epochs(source: str) -> NDArray[np.uint8]:
         shuffle=True,
         on_error="skip",
     )
-    first_images: NDArray[np.uint8] | None = None
     deadline = time.monotonic() + PATIENCE_SECONDS
     for epoch in range(1, EPOCHS + 1):
         start, count = time.perf_counter(), 0
         for batch in tqdm(loader, f"epoch {epoch}", unit=" batches", leave=False, disable=None):
             count += len(batch.images)
-            if first_images is None:
-                first_images = batch.images
         print(f"Epoch {epoch}: {count:,} images, {count / (time.perf_counter() - start):,.0f}/s")
         if time.monotonic() > deadline:
             break
     loader.close()
-    if first_images is None:
+    if not count:
         raise SystemExit(f"{source} holds no picture that can be decoded")
-    return first_images
 
 
-def save_sheet(images: NDArray[np.uint8], path: Path) -> None:
-    columns = min(len(images), SHEET_COLUMNS)
-    rows = -(-len(images) // columns)
-    sheet = Image.new("RGB", (columns * CROP_SIDE, rows * CROP_SIDE), "white")
-    for position, image in enumerate(images):
-        row, column = divmod(position, columns)
-        sheet.paste(
-            Image.fromarray(image.transpose(1, 2, 0)), (column * CROP_SIDE, row * CROP_SIDE)
-        )
-    path.parent.mkdir(parents=True, exist_ok=True)
-    sheet.save(path, quality=90)
-    print(f"Saved one batch, {images.dtype} {images.shape}, as {path}")
-
-
-def encoded_pictures(source: str) -> Iterator[bytes]:
-    if files := datasets.find_pictures(Path(source).glob("*/*")):
-        yield from map(Path.read_bytes, files)
-        return
-    # Decoders stop where a picture ends, so its signature is enough to find it in either format.
-    with recfeed.open(source, on_error="skip") as dataset:
-        for payload in dataset:
-            if signature := IMAGE_SIGNATURE.search(payload):
-                yield payload[signature.start() :]
+def encoded_pictures(data: str) -> Iterator[bytes]:
+    options = _cli.parse(["verify", data])
+    dataset = sources.open_source(options)
+    found = contents.survey(dataset, options)
+    for record in sources.records(dataset):
+        if isinstance(record, sources.Record):
+            with suppress(recfeed.Error):
+                yield from found.images(record)
 
 
 def both_can_decode(picture: bytes) -> bool:
@@ -133,8 +112,10 @@ def main() -> None:
         help="whatever ImageLoader takes, or a folder of pictures; default: painted samples",
     )
     try:
+        OUTPUT.mkdir(parents=True, exist_ok=True)
         source = prepare_source(parser.parse_args().data)
-        save_sheet(load_epochs(source), OUTPUT / "batch.jpg")
+        load_epochs(source)
+        _cli.run(["preview", source, "--train", "-o", str(OUTPUT / "batch.jpg"), "--force"])
         race(source)
     except (recfeed.Error, OSError, ValueError) as error:
         raise SystemExit(f"{type(error).__name__}: {error}") from None

@@ -96,10 +96,18 @@ peer-test = NO_GCE_CHECK=true AWS_EC2_METADATA_DISABLED=true RAY_USAGE_STATS_ENA
 	PYTHONPATH=python build/peers/$1/bin/python -m pytest $2 $(ARGS)
 
 .PHONY: test-interop
-test-interop: build $(addprefix peer-,tensorflow mxnet torch) ## Compare with the real packages
+test-interop: build $(addprefix peer-,tensorflow mxnet torch dali) ## Compare with the real packages
 	$(call peer-test,tensorflow,tests/interop/test_tensorflow.py)
 	$(call peer-test,mxnet,tests/interop/test_mxnet_*.py)
 	$(call peer-test,torch,tests/interop/test_torch_*.py)
+	$(call peer-test,dali,tests/interop/test_dali.py)
+
+.PHONY: test-wheel
+test-wheel: wheel ## Install the wheel, compiling nothing, and run the manual's examples on it
+	$(PYTHON) -m venv --clear build/wheel/venv
+	build/wheel/venv/bin/pip install --quiet --disable-pip-version-check --only-binary :all: \
+		"$$(echo dist/*.whl)[test]"
+	build/wheel/venv/bin/python -m pytest tests/test_manual.py tests/test_public_api.py $(ARGS)
 
 .PHONY: test-jobs
 test-jobs: build peer-torch peer-cluster ## Run torchrun, Ray, S3 and HTTP jobs on loopback

@@ -16,6 +16,7 @@ from ray.cluster_utils import Cluster
 
 import recfeed
 import recfeed.ray
+from manual import ROOT, run_page
 from recfeed import transforms as T
 
 COUNT = 120
@@ -155,3 +156,8 @@ def test_bad_arguments_are_refused_on_the_driver(files):
         recfeed.ray.read_images(files, shuffle=True)
     with pytest.raises(ValueError, match="'position'"):
         recfeed.ray.read_examples(files, {"position": recfeed.Feature("int64")})
+
+
+def test_the_manuals_example(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert run_page(ROOT / "docs/ray.md")["batch"]["image"].shape == (12, 3, 224, 224)

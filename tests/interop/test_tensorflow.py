@@ -8,6 +8,7 @@ import tensorflow as tf
 
 import recfeed
 import recfeed.compat.tfrecord as tfrecord
+from command import facts as report_of
 
 
 def values_of(feature):
@@ -98,3 +99,18 @@ def test_the_tfrecord_drop_in_shares_a_process_with_it(tmp_path):
     (ours,) = tfrecord.example_loader(path, None)
     assert values_of(theirs["n"]) == ours["n"].tolist() == [-3, 3]
     assert values_of(theirs["s"]) == [ours["s"]] == [b"a\0"]
+
+
+@pytest.mark.parametrize(("name", "compression"), [("a.tfrecord", ""), ("a.tfrecord.gz", "GZIP")])
+def test_tensorflow_reads_what_pack_wrote(pets, tmp_path, name, compression):
+    paths = report_of("pack", pets, "-o", tmp_path / name, "--shards", 3, "--shuffle")["files"]
+    features = {
+        "image/encoded": tf.io.FixedLenFeature((), tf.string),
+        "image/class/label": tf.io.FixedLenFeature((), tf.int64),
+    }
+    found = {}
+    for payload in tf.data.TFRecordDataset(paths, compression):
+        example = tf.io.parse_single_example(payload, features)
+        assert tf.io.decode_jpeg(example["image/encoded"]).shape[1:] == (60, 3)
+        found[example["image/encoded"].numpy()] = int(example["image/class/label"])
+    assert found == {path.read_bytes(): i // 4 for i, path in enumerate(sorted(pets.glob("*/my*")))}

@@ -13,6 +13,7 @@ from torch.utils.data import DataLoader
 
 import recfeed
 import recfeed.compat.tfrecord as ours
+from command import command
 
 COUNT = 23
 DATUM = {
@@ -159,3 +160,12 @@ def test_a_cater_shard_loads_by_numpy_type_names(workers):
     assert (images.dtype, cameras.dtype) == (torch.uint8, torch.float32)
     np.testing.assert_array_equal(images, videos)
     assert cameras.tolist() == [[i] * 528 for i in range(3)]
+
+
+def test_the_original_shards_by_the_index_that_the_command_wrote(pets, tmp_path):
+    path, index = str(tmp_path / "a.tfrecord"), str(tmp_path / "own.index")
+    assert (
+        command("pack", pets, "-o", path).status == command("index", path, "-o", index).status == 0
+    )
+    second_half = theirs.example_loader(path, index, {"image/class/label": "int"}, shard=(1, 2))
+    assert [int(example["image/class/label"][0]) for example in second_half] == [1, 1, 2, 2, 2, 2]

@@ -14,6 +14,7 @@ from torchvision.datasets import ImageFolder
 from torchvision.transforms import v2
 
 import recfeed
+from manual import ROOT, run_page
 from recfeed import Feature
 from recfeed import transforms as T
 from recfeed.torch import ExampleLoader, ImageDataset, ImageLoader
@@ -211,3 +212,8 @@ def test_dataset_labels_with_fractions(tmp_path):
     with pytest.raises(recfeed.SchemaError, match="label_dtype"):
         ImageDataset(path)[0]
     assert ImageDataset(path, label_dtype="float32")[0][1].tolist() == [0.5, 2]
+
+
+def test_the_manuals_examples(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert run_page(ROOT / "docs/torch.md")["images"].shape == (12, 3, 224, 224)

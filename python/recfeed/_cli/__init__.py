@@ -41,7 +41,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def run(arguments: Sequence[str] | None) -> int:
-    options = _parser().parse_args(arguments)
+    options = parse(arguments)
     report = Report(as_json=options.json)
     try:
         with terminal.library_warnings():
@@ -57,7 +57,7 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
     raise _Interrupted(number)
 
 
-def _parser() -> argparse.ArgumentParser:
+def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     # An abbreviation that works today would break when a later flag came to share it.
     parser = argparse.ArgumentParser(
         prog="recfeed",
@@ -74,4 +74,4 @@ def _parser() -> argparse.ArgumentParser:
         )
         module.add_arguments(command)
         command.add_argument("--json", action="store_true", help="report as one JSON object")
-    return parser
+    return parser.parse_args(arguments)
