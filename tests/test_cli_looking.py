@@ -113,12 +113,18 @@ def test_preview_refusals(tmp_path):
 
 
 @pytest.mark.process
-def test_preview_needs_no_pillow(pets, tmp_path):
-    code = "import sys; sys.modules['PIL'] = None; from recfeed._cli import main; sys.exit(main())"
+def test_preview_needs_neither_pillow_nor_simplejpeg(pets, tmp_path):
+    code = """if True:
+        import sys
+        sys.modules.update(PIL=None, simplejpeg=None)
+        from recfeed._cli import main
+        sys.exit(main())"""
     subprocess.run(
         [sys.executable, "-c", code, "preview", pets, "-o", tmp_path / "a.png"], check=True
     )
     assert Image.open(tmp_path / "a.png").format == "PNG"
+    words = [sys.executable, "-c", code, "preview", pets, "-o", tmp_path / "a.jpg"]
+    assert b"pip install simplejpeg" in subprocess.run(words, capture_output=True).stderr
 
 
 @pytest.mark.parametrize("payload", [example({"image": tile(0)}), example({"x": 1}), b"text"])

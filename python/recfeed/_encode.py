@@ -4,7 +4,6 @@ import struct
 import zlib
 
 import numpy as np
-import simplejpeg  # type: ignore[import-untyped]
 from numpy.typing import NDArray
 
 _PNG_COLOUR_TYPES = {1: 0, 3: 2, 4: 6}
@@ -13,6 +12,11 @@ _PNG_FILTER_UP = 2
 
 def encode_jpeg(pixels: NDArray[np.uint8], quality: int) -> bytes:
     """Colour is 4:2:0, as in OpenCV and Pillow. Alpha is dropped."""
+    try:
+        import simplejpeg  # type: ignore[import-untyped]
+    except ImportError as error:
+        raise ImportError(f"to write JPEG, run: pip install simplejpeg ({error})") from error
+
     space, sampling = ("GRAY", "Gray") if pixels.shape[2] == 1 else ("RGB", "420")
     contiguous = np.ascontiguousarray(pixels[:, :, :3])
     return bytes(simplejpeg.encode_jpeg(contiguous, quality, space, sampling, fastdct=False))
