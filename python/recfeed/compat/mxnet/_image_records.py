@@ -10,7 +10,8 @@ from recfeed import _encode
 from recfeed._errors import ImageDecodeError
 from recfeed._image import decode_image, describe_image
 from recfeed._pack import IMAGE_HEADER
-from recfeed.compat.mxnet.base import MXNetError, as_mxnet_error
+from recfeed.compat.mxnet._errors import as_mxnet_error
+from recfeed.compat.mxnet.base import MXNetError
 
 _SWAP_RED_AND_BLUE = {1: [0], 3: [2, 1, 0], 4: [2, 1, 0, 3]}
 

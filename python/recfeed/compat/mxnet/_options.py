@@ -5,14 +5,13 @@ import difflib
 import math
 import os
 import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from recfeed import _checks
-from recfeed.compat.mxnet.base import MXNetError
 
 DEFAULTS: dict[str, object] = {
     # What is read, and in what order.
@@ -65,16 +64,6 @@ IRRELEVANT = (
     "shuffle_chunk_size",
     "verbose",
 )
-
-
-@contextmanager
-def refusals_as_mxnet_error() -> Iterator[None]:
-    try:
-        yield
-    except MXNetError:
-        raise
-    except (TypeError, ValueError) as error:
-        raise MXNetError(str(error)) from error
 
 
 class Options:

@@ -1,7 +1,5 @@
 """`mxnet.base`: the exception that MXNet's callers catch."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from recfeed._errors import Error
@@ -14,15 +12,3 @@ class MXNetError(Error, RuntimeError):
 
     def __init__(self, reason: str = "", *place: Any, **named_place: Any) -> None:
         super().__init__(reason, *place, **named_place)
-
-
-@contextmanager
-def as_mxnet_error() -> Iterator[None]:
-    try:
-        yield
-    except MXNetError:
-        raise
-    except Error as error:
-        raise MXNetError(error.reason, error.path, error.record, error.offset) from error
-    except OSError as error:
-        raise MXNetError(str(error)) from error

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from recfeed._image import decode_image
-from recfeed.compat.mxnet import nd
-from recfeed.compat.mxnet.base import MXNetError, as_mxnet_error
+from recfeed.compat.mxnet._arrays import hand_back
+from recfeed.compat.mxnet._errors import as_mxnet_error
+from recfeed.compat.mxnet.base import MXNetError
 
 __all__ = ["imdecode", "imread"]
 
@@ -34,7 +35,7 @@ def imdecode(
             exif_orientation=bytes(buf[6:11]) != b"JFIF\0",
         )
     if out is None:
-        return nd.hand_back(pixels, ndarray)
+        return hand_back(pixels, ndarray)
     if tuple(out.shape) != pixels.shape:
         raise MXNetError(f"out has the shape {out.shape}, and the image {pixels.shape}")
     out[:] = pixels

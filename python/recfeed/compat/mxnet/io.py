@@ -6,11 +6,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from recfeed._errors import Error
+from recfeed.compat.mxnet._arrays import hand_back
 from recfeed.compat.mxnet._augmenter import augmenter
 from recfeed.compat.mxnet._batches import Batches
-from recfeed.compat.mxnet._options import Options, refusals_as_mxnet_error
-from recfeed.compat.mxnet.base import MXNetError, as_mxnet_error
-from recfeed.compat.mxnet.nd import hand_back
+from recfeed.compat.mxnet._errors import as_mxnet_error, refusals_as_mxnet_error
+from recfeed.compat.mxnet._options import Options
+from recfeed.compat.mxnet.base import MXNetError
 from recfeed.transforms import Compose
 
 __all__ = ["DataBatch", "DataDesc", "ImageRecordIter", "make_transform"]

@@ -1,6 +1,5 @@
 """`mxnet.nd`: as much as datasets call."""
 
-import importlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -45,9 +44,3 @@ def array(source_array: ArrayLike, ctx: object = None, dtype: DTypeLike | None =
     """As in MXNet, the type is float32 unless the source is an NDArray already."""
     default = source_array.dtype if isinstance(source_array, NDArray) else np.float32
     return np.array(source_array, dtype or default).view(NDArray)
-
-
-def hand_back(values: np.ndarray[Any, np.dtype[Any]], real: bool) -> Any:
-    if real:
-        return importlib.import_module("mxnet").nd.array(values, dtype=values.dtype)
-    return values.view(NDArray)

@@ -7,8 +7,9 @@ from typing import Any, BinaryIO, Self, TextIO
 from recfeed._dataset import Dataset
 from recfeed._locks import ForkSafeLock
 from recfeed._native import Records, encode_recordio
+from recfeed.compat.mxnet._errors import as_mxnet_error
 from recfeed.compat.mxnet._image_records import IRHeader, pack, pack_img, unpack, unpack_img
-from recfeed.compat.mxnet.base import MXNetError, as_mxnet_error
+from recfeed.compat.mxnet.base import MXNetError
 
 __all__ = [
     "IRHeader",

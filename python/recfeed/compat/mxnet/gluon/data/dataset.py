@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from recfeed import _dataset
-from recfeed.compat.mxnet.base import as_mxnet_error
+from recfeed.compat.mxnet._errors import as_mxnet_error
 from recfeed.compat.mxnet.recordio import MXIndexedRecordIO
 
 __all__ = ["Dataset", "RecordFileDataset", "SimpleDataset"]
