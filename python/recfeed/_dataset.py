@@ -1,6 +1,5 @@
 """Record files as a sequence of payloads."""
 
-import errno
 import operator
 import os
 import sys
@@ -8,9 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from itertools import count, islice
 from typing import Any, Literal, Self, SupportsIndex
 
-import numpy as np
-
-from recfeed import _checks, _examples, _inference, _paths, _shards, _side_index, _tfds
+from recfeed import _checks, _examples, _inference, _keys, _paths, _shards, _side_index, _tfds
 from recfeed._errors import Error, Place
 from recfeed._faults import FaultLog
 from recfeed._index import Indexer, ShardIndex
@@ -118,7 +115,7 @@ class Dataset:
                 f"{key!r}: keys come from a RecordIO .idx file, and {self.paths[0]} has none "
                 "that matches; use [] to read by position"
             ) from None
-        if position < 0:
+        if position == _keys.AMBIGUOUS:
             raise KeyError(f"{key!r} is a key in several shards; open the one that you mean")
         return self[position]
 
@@ -246,21 +243,9 @@ class Dataset:
 
     def _positions_by_key(self) -> dict[int | str, int]:
         if self._keys is None:
-            keys: dict[int | str, int] = {}
-            first = 0
-            for starts, side_file in self._index():
-                if side_file and self.format == "recordio":
-                    offsets = _side_index.read_keys(side_file, self._storage)
-                    wanted = np.fromiter(offsets.values(), np.uint64)
-                    found = np.searchsorted(starts[:-1], wanted)
-                    if (starts[found] != wanted).any():
-                        reason = "The index changed after it was read"
-                        raise OSError(errno.ESTALE, reason, display_name(side_file))
-                    ambiguous = dict.fromkeys(keys.keys() & offsets.keys(), -1)
-                    keys.update(zip(offsets, (first + found).tolist(), strict=True))
-                    keys.update(ambiguous)
-                first += len(starts) - 1
-            self._keys = keys
+            indexes = self._index()
+            has_keys = self.format == "recordio"
+            self._keys = _keys.positions_by_key(indexes, self._storage) if has_keys else {}
         return self._keys
 
 

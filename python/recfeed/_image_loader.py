@@ -14,7 +14,8 @@ from recfeed._data import classes_of, open_data
 from recfeed._dataset import MAX_NESTING, MAX_RECORD_BYTES, Dataset
 from recfeed._errors import Error
 from recfeed._feed import Feed
-from recfeed._image_batch import ImageAssembler, ImageBatch, Labelling, check_label_dtype
+from recfeed._image_batch import ImageAssembler, ImageBatch
+from recfeed._labels import Labelling, check_label_dtype
 from recfeed._loader import Loader, Product
 from recfeed._native import Plan, Recipe, measure_image
 from recfeed._plan import MAX_PIXELS, MAX_SCANS, compile_plan

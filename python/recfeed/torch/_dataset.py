@@ -16,7 +16,7 @@ from recfeed._dataset import MAX_NESTING, MAX_RECORD_BYTES, Dataset
 from recfeed._errors import Error, SchemaError
 from recfeed._feed import Feed
 from recfeed._image import decode_image
-from recfeed._image_batch import check_label_dtype
+from recfeed._labels import check_label_dtype
 from recfeed._native import Reader, parse_example, parse_image_record
 from recfeed._plan import MAX_PIXELS, MAX_SCANS
 
