@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recfeed import _recipe
+from recfeed._native import Recipe
 from recfeed._rows import Rows, keep
 from recfeed._schema import Feature, Ragged, default_values, is_ragged, item_shape
 
@@ -71,6 +72,12 @@ class Columns:
     def __init__(self, schema: dict[str, Feature]) -> None:
         self._columns = {key: _Column(key, feature) for key, feature in schema.items()}
         self.descriptions = [column.description for column in self._columns.values()]
+
+    def recipe(self, max_nesting: int) -> Recipe:
+        """For Examples of which nothing else is wanted."""
+        return Recipe(
+            "example", image=None, labels=None, columns=self.descriptions, max_nesting=max_nesting
+        )
 
     def varying_bytes(self, features: dict[str, tuple[str, int, int]]) -> int:
         """What an Example, as `describe_example` gives it, takes beside the batch's buffers."""

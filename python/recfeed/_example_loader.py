@@ -12,7 +12,6 @@ from recfeed._data import open_dataset
 from recfeed._dataset import MAX_NESTING, MAX_RECORD_BYTES, Dataset
 from recfeed._feed import Feed
 from recfeed._loader import Loader, Product
-from recfeed._native import Recipe
 from recfeed._rows import Rows
 from recfeed._run import RawBatch
 from recfeed._schema import Feature, check_schema
@@ -101,11 +100,5 @@ class ExampleLoader(Loader[ExampleBatch]):
             batch.indices, batch.valid = rows.indices, rows.valid
             return batch
 
-        recipe = Recipe(
-            "example",
-            image=None,
-            labels=None,
-            columns=columns.descriptions,
-            max_nesting=data._max_nesting,
-        )
+        recipe = columns.recipe(data._max_nesting)
         super().__init__(feed, settings, Product(recipe, feed.varying_bytes(columns), assemble))

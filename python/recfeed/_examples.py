@@ -5,7 +5,7 @@ from typing import Any, Generic, Self, TypeVar
 
 from recfeed._columns import Columns
 from recfeed._errors import Error
-from recfeed._native import Recipe, Records, RowMaker, parse_example, parse_feature_lists
+from recfeed._native import Records, RowMaker, parse_example, parse_feature_lists
 from recfeed._schema import Feature, check_schema
 
 ParsedT = TypeVar("ParsedT")
@@ -47,15 +47,7 @@ def example_parser(
     if schema is None:
         return lambda payload: parse_example(payload, max_nesting)
     columns = Columns(check_schema("schema", schema))
-    maker = RowMaker(
-        Recipe(
-            "example",
-            image=None,
-            labels=None,
-            columns=columns.descriptions,
-            max_nesting=max_nesting,
-        )
-    )
+    maker = RowMaker(columns.recipe(max_nesting))
     return lambda payload: columns.of_example(maker.columns(payload))
 
 

@@ -15,7 +15,7 @@ MAX_SCANS = 500  # TurboJPEG's limit. Encoders write about ten.
 
 # The byte of the core's RGBA pixel that each output channel takes.
 CHANNEL_ORDERS = {"rgb": (0, 1, 2), "bgr": (2, 1, 0), "gray": (0,), "rgba": (0, 1, 2, 3)}
-LAYOUTS = ("NCHW", "NHWC")
+_LAYOUTS = ("NCHW", "NHWC")
 
 Interval = tuple[float, float]
 
@@ -63,7 +63,7 @@ def compile_plan(
     return Plan(
         compiler.steps,
         channel_order=CHANNEL_ORDERS[mode],
-        layout=_checks.choice("layout", layout, LAYOUTS),
+        layout=_checks.choice("layout", layout, _LAYOUTS),
         normalization=compiler.normalization,
         exif_orientation=_checks.flag("exif_orientation", exif_orientation),
         max_pixels=min(_checks.integer("max_pixels", max_pixels, 1), 2**63 - 1),

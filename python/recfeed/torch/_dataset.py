@@ -18,7 +18,7 @@ from recfeed._feed import Feed
 from recfeed._image import decode_image
 from recfeed._labels import check_label_dtype
 from recfeed._native import Reader, parse_example, parse_image_record
-from recfeed._plan import MAX_PIXELS, MAX_SCANS
+from recfeed._plan import CHANNEL_ORDERS, MAX_PIXELS, MAX_SCANS
 
 
 class ImageDataset(torch.utils.data.Dataset):
@@ -70,7 +70,7 @@ class ImageDataset(torch.utils.data.Dataset):
         self._label_dtype = check_label_dtype(label_dtype, 0, False)
         self._decode = partial(
             decode_image,
-            mode=_checks.choice("mode", mode, ("rgb", "bgr", "gray", "rgba")),
+            mode=_checks.choice("mode", mode, CHANNEL_ORDERS),
             exif_orientation=exif_orientation,
             max_pixels=max_pixels,
             max_scans=max_scans,
