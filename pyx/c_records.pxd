@@ -87,7 +87,7 @@ cdef extern from "records/reader.h" nogil:
     void rf_reader_release(rf_reader *reader)
 
 
-cdef extern from "records/recordio.h" nogil:
+cdef extern from "records/image_record.h" nogil:
     ctypedef struct rf_image_record:
         rf_bytes labels
         bint label_vector

@@ -4,7 +4,8 @@
 
 #include "pipeline/boxes.h"
 #include "pipeline/columns.h"
-#include "records/recordio.h"
+#include "pipeline/labels.h"
+#include "records/image_record.h"
 
 /* The parts of a record that the transforms apply to. */
 typedef struct {

@@ -48,13 +48,3 @@ extern const rf_framing rf_recordio;
 
 rf_status rf_recordio_confirm(rf_stream *stream, rf_frame *frame, rf_error *error);
 uint64_t rf_recordio_recover(rf_stream *stream, uint64_t start, uint64_t limit);
-
-/* MXNet's image record: a header, the labels if they are a vector, and the encoded image. */
-typedef struct {
-    rf_bytes labels; /* float32, unaligned. */
-    bool label_vector;
-    uint64_t id;
-    rf_bytes image;
-} rf_image_record;
-
-rf_status rf_image_record_parse(rf_bytes payload, rf_image_record *record, rf_error *error);
