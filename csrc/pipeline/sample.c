@@ -175,13 +175,6 @@ static rf_status store_example(rf_sampler *sampler, rf_bytes payload, rf_row *ro
     return status;
 }
 
-static rf_status suggest_boxes(rf_error *error) {
-    rf_error cause = *error;
-    return rf_fail(error, cause.status,
-                   "%s. These look like detection labels, which ImageLoader reads with boxes=True",
-                   cause.message);
-}
-
 static rf_status store_image_record(rf_sampler *sampler, rf_bytes payload, rf_row *row,
                                     picture *found, rf_error *error) {
     const rf_recipe *recipe = sampler->recipe;
@@ -199,7 +192,10 @@ static rf_status store_image_record(rf_sampler *sampler, rf_bytes payload, rf_ro
     }
     rf_status status = rf_store_labels(&recipe->labels, RF_FLOAT_LIST, record.labels.data,
                                        record.labels.size / sizeof(float), into, error);
-    return status != RF_OK && rf_is_detection_label(record.labels) ? suggest_boxes(error) : status;
+    if (status != RF_OK && rf_is_detection_label(record.labels))
+        rf_error_append(
+            error, ". These look like detection labels, which ImageLoader reads with boxes=True");
+    return status;
 }
 
 rf_status rf_sampler_fill(rf_sampler *sampler, rf_bytes payload, int64_t position, uint64_t key,

@@ -28,7 +28,7 @@ static void span_damage(rf_cursor *cursor, rf_frame *frame, rf_error *error) {
 static rf_status step(rf_cursor *cursor, rf_frame *frame, rf_error *error) {
     rf_shard *shard = cursor->shard;
     rf_stream *stream = &cursor->stream;
-    rf_stream_seek(stream, &shard->file, shard->compression != RF_PLAIN, frame->start);
+    rf_shard_seek(shard, stream, frame->start);
     if (rf_stream_ends_at(stream, frame->start) && !rf_stream_fault(stream))
         return RF_END;
     rf_status status = rf_shard_measure(shard, stream, frame, error);

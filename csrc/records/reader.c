@@ -53,7 +53,7 @@ static rf_status fail_mismatch(rf_stream *stream, const rf_shard *shard, const r
 static rf_status fetch_span(rf_reader *reader, rf_shard *shard, const uint64_t *starts,
                             size_t following, rf_bytes *payload, rf_error *error) {
     rf_stream *stream = &reader->stream;
-    rf_stream_seek(stream, &shard->file, shard->compression != RF_PLAIN, starts[0]);
+    rf_shard_seek(shard, stream, starts[0]);
     bool trusted = starts[1] - starts[0] <= TRUSTED_SPAN;
     if (trusted && unframe_span(stream, shard, starts, following, payload))
         return RF_OK;

@@ -74,5 +74,11 @@ static rf_status read_payload(rf_stream *stream, const rf_frame *frame, uint8_t 
 }
 
 const rf_framing rf_recordio = {
-    "recordio", begins, unframe, measure, read_payload, rf_recordio_confirm, rf_recordio_recover,
+    .name = "recordio",
+    .begins = begins,
+    .unframe = unframe,
+    .measure = measure,
+    .read = read_payload,
+    .confirm = rf_recordio_confirm,
+    .recover = rf_recordio_recover,
 };

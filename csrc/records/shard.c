@@ -55,10 +55,6 @@ rf_status rf_shard_open(rf_shard *shard, const char *path, rf_head *head, rf_err
     return status;
 }
 
-static void seek(rf_shard *shard, rf_stream *stream, uint64_t offset) {
-    rf_stream_seek(stream, &shard->file, shard->compression != RF_PLAIN, offset);
-}
-
 /* How far records go on from `start`, or 0 if one alone is there: that could be chance. */
 static uint64_t reach_of_run(rf_stream *stream, const rf_framing *framing, uint64_t start,
                              rf_error *error) {
@@ -79,7 +75,7 @@ rf_status rf_shard_search_format(rf_shard *shard, rf_error *error) {
     rf_stream stream = {0};
     uint64_t best_start = 0, best_reach = 0;
     for (int i = 0; i < FRAMING_COUNT; i++) {
-        seek(shard, &stream, 0);
+        rf_shard_seek(shard, &stream, 0);
         uint64_t start = FRAMINGS[i]->recover(&stream, 0, RF_SEARCH_LIMIT);
         uint64_t reach = start == RF_NOWHERE ? 0 : reach_of_run(&stream, FRAMINGS[i], start, error);
         /* If both are found, one is stored inside the other. */
@@ -106,7 +102,7 @@ rf_status rf_shard_record_end(rf_shard *shard, uint64_t start, uint64_t *end, rf
 }
 
 rf_status rf_shard_measure(rf_shard *shard, rf_stream *stream, rf_frame *frame, rf_error *error) {
-    seek(shard, stream, frame->start);
+    rf_shard_seek(shard, stream, frame->start);
     RF_TRY(shard->framing->measure(stream, shard->max_record_bytes, frame, error));
     bool over_cap = frame->payload_size > shard->max_record_bytes;
     /* A compressed stream would have to hold the record to find out whether it is all there. */

@@ -45,6 +45,10 @@ rf_status rf_shard_search_format(rf_shard *shard, rf_error *error);
 /* Where the record at `start` ends, by its header alone. */
 rf_status rf_shard_record_end(rf_shard *shard, uint64_t start, uint64_t *end, rf_error *error);
 
+static inline void rf_shard_seek(rf_shard *shard, rf_stream *stream, uint64_t offset) {
+    rf_stream_seek(stream, &shard->file, shard->compression != RF_PLAIN, offset);
+}
+
 /* Points `stream` at `frame->start`, and measures the record there against the file and the cap.
  * After RF_OVER_CAP, `frame->end` is where the record ends, or RF_NOWHERE. The result is void if
  * rf_shard_settle then fails. */

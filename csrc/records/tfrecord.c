@@ -35,6 +35,11 @@ static rf_status read_payload(rf_stream *stream, const rf_frame *frame, uint8_t 
 }
 
 const rf_framing rf_tfrecord = {
-    "tfrecord",          rf_tfrecord_begins,  unframe, measure, read_payload,
-    rf_tfrecord_confirm, rf_tfrecord_recover,
+    .name = "tfrecord",
+    .begins = rf_tfrecord_begins,
+    .unframe = unframe,
+    .measure = measure,
+    .read = read_payload,
+    .confirm = rf_tfrecord_confirm,
+    .recover = rf_tfrecord_recover,
 };
