@@ -17,12 +17,15 @@ import numpy as np
 
 include "errors.pxi"
 include "image.pxi"
+include "budget.pxi"
 include "source.pxi"
 include "records.pxi"
+include "parsers.pxi"
 include "examples.pxi"
 include "encode.pxi"
 include "recipe.pxi"
 include "batch.pxi"
+include "row_maker.pxi"
 include "window.pxi"
 include "pipeline.pxi"
 

@@ -111,7 +111,6 @@ cdef extern from "image/render.h" nogil:
     rf_stored_image rf_render_describe(const rf_decoder *decoder)
     rf_decoder *rf_decoder_new()
     void rf_decoder_free(rf_decoder *decoder)
-    size_t rf_plan_pixel_bytes(const rf_plan *plan)
     rf_status rf_render_begin(rf_decoder *decoder, const rf_plan *plan, rf_bytes encoded,
                               uint64_t key, rf_arena *scratch, rf_size *output_size,
                               rf_error *error)

@@ -17,7 +17,6 @@ cdef extern from "records/shard.h" nogil:
 
     ctypedef struct rf_frame:
         uint64_t start
-        uint64_t end
         uint64_t payload_size
 
     ctypedef struct rf_framing:

@@ -112,12 +112,9 @@ cdef class Plan:
 
     def __cinit__(self, steps, *, channel_order, layout, normalization, exif_orientation,
                   max_pixels, max_scans):
-        cdef img.rf_plan *plan = <img.rf_plan *>calloc(1, sizeof(img.rf_plan))
+        cdef img.rf_plan *plan = <img.rf_plan *>zeroed(1, sizeof(img.rf_plan))
         self.handle = plan
-        if plan:
-            plan.steps = <img.rf_step *>calloc(max(len(steps), 1), sizeof(img.rf_step))
-        if not plan or not plan.steps:
-            raise MemoryError
+        plan.steps = <img.rf_step *>zeroed(len(steps), sizeof(img.rf_step))
         plan.step_count = len(steps)
         for i in range(plan.step_count):
             copy_step(steps[i], &plan.steps[i])
@@ -168,3 +165,16 @@ cdef class Plan:
         check(status, &error)
         keep_renderer(renderer, <int64_t>size.width * size.height)
         return pixels
+
+
+def measure_image(Plan plan not None, bytes encoded not None):
+    """From its header: the height and width that `plan` would give it, and how it is stored."""
+    cdef Renderer renderer = take_renderer()
+    cdef core.rf_error error
+    cdef img.rf_size size
+    check(img.rf_render_begin(renderer.decoder, plan.handle, borrow(encoded), 0, &renderer.scratch,
+                              &size, &error), &error)
+    cdef img.rf_stored_image stored = img.rf_render_describe(renderer.decoder)
+    keep_renderer(renderer, 0)
+    facts = stored.format.decode("ascii"), stored.size.width, stored.size.height, stored.channels
+    return (size.height, size.width), facts

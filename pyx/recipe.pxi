@@ -83,16 +83,3 @@ cdef class Recipe:
             pipe.rf_recipe_row_bytes(&self.handle, output)
             for output in range(pipe.RF_FIRST_COLUMN + self.handle.column_count)
         ]
-
-
-def measure_image(Plan plan not None, bytes encoded not None):
-    """From its header: the height and width that `plan` would give it, and how it is stored."""
-    cdef Renderer renderer = take_renderer()
-    cdef core.rf_error error
-    cdef img.rf_size size
-    check(img.rf_render_begin(renderer.decoder, plan.handle, borrow(encoded), 0, &renderer.scratch,
-                              &size, &error), &error)
-    cdef img.rf_stored_image stored = img.rf_render_describe(renderer.decoder)
-    keep_renderer(renderer, 0)
-    facts = stored.format.decode("ascii"), stored.size.width, stored.size.height, stored.channels
-    return (size.height, size.width), facts

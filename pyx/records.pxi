@@ -135,11 +135,3 @@ cdef class Records:
         if not self.scanned:
             check(status, &error, self.source.paths)
         return count
-
-
-def parse_image_record(bytes payload not None):
-    """Returns the labels as float32 bytes, whether they are a vector, the id, and the image."""
-    cdef rec.rf_image_record record
-    cdef core.rf_error error
-    check(rec.rf_image_record_parse(borrow(payload), &record, &error), &error)
-    return copy_of(record.labels), record.label_vector, record.id, copy_of(record.image)

@@ -163,23 +163,6 @@ cdef class Source:
 
 @cython.final
 @cython.no_gc
-cdef class Budget:
-    cdef core.rf_budget handle
-
-    def __cinit__(self, size_t limit):
-        self.handle.limit = limit
-
-    @property
-    def used(self):
-        return self.handle.used
-
-
-cdef core.rf_budget *handle_of(Budget budget) noexcept:
-    return NULL if budget is None else &budget.handle
-
-
-@cython.final
-@cython.no_gc
 cdef class Reader:
     """Fetches records from an indexed source. One thread at a time."""
 
@@ -212,13 +195,3 @@ cdef class Reader:
         cdef core.rf_place place = self.record.place
         offset = place.offset if place.offset >= 0 else None
         return self.source.paths[place.file], place.record, offset
-
-
-def index_column(bytes text not None, unsigned column):
-    """The numbers in one column of whole lines of an index file, as uint64 bytes."""
-    cdef size_t count
-    cdef core.rf_error error
-    room = PyBytes_FromStringAndSize(NULL, (len(text) + 1) // 2 * sizeof(uint64_t))
-    cdef uint64_t *numbers = <uint64_t *>PyBytes_AsString(room)
-    check(rec.rf_index_column(borrow(text), column, numbers, &count, &error), &error)
-    return room[:count * sizeof(uint64_t)]

@@ -1,0 +1,18 @@
+# Parsing an image record, and the text of an index file.
+
+def parse_image_record(bytes payload not None):
+    """Returns the labels as float32 bytes, whether they are a vector, the id, and the image."""
+    cdef rec.rf_image_record record
+    cdef core.rf_error error
+    check(rec.rf_image_record_parse(borrow(payload), &record, &error), &error)
+    return copy_of(record.labels), record.label_vector, record.id, copy_of(record.image)
+
+
+def index_column(bytes text not None, unsigned column):
+    """The numbers in one column of whole lines of an index file, as uint64 bytes."""
+    cdef size_t count
+    cdef core.rf_error error
+    room = PyBytes_FromStringAndSize(NULL, (len(text) + 1) // 2 * sizeof(uint64_t))
+    cdef uint64_t *numbers = <uint64_t *>PyBytes_AsString(room)
+    check(rec.rf_index_column(borrow(text), column, numbers, &count, &error), &error)
+    return room[:count * sizeof(uint64_t)]
