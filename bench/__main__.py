@@ -54,9 +54,7 @@ def main() -> None:
     options = parse_arguments()
     if sys.platform != "linux":
         raise SystemExit("The benchmark needs Linux, to pin processes and read their peak memory.")
-    # Several peers decode nothing but JPEG.
-    jpegs = filter(datasets.is_jpeg, datasets.find_pictures(options.photos.rglob("*")))
-    photos = list(islice(jpegs, options.records))
+    photos = list(islice(datasets.find_jpegs(options.photos), options.records))
     if not photos and any(split(workload)[1] in PHOTO_DATASETS for workload in options.workloads):
         raise SystemExit(
             f"Found no JPEG photographs in {options.photos}. "

@@ -45,8 +45,7 @@ def main() -> None:
         raise SystemExit("This benchmark needs two CPUs.")
     if not CONTESTANTS["torchvision"].interpreter.exists():
         raise SystemExit("This benchmark needs torch. To install it: make peer-torch")
-    found = datasets.find_pictures(options.photos.resolve().rglob("*"))
-    photos = list(islice(cycle(filter(datasets.is_jpeg, found)), options.records))
+    photos = list(islice(cycle(datasets.find_jpegs(options.photos.resolve())), options.records))
     if not photos:
         raise SystemExit(f"Found no JPEG photographs in {options.photos}. Name them with --photos.")
     records = DATA_FOLDER / "dataloader.rec"

@@ -89,6 +89,11 @@ def find_pictures(paths: Iterable[Path]) -> list[Path]:
     )
 
 
+def find_jpegs(folder: Path) -> Iterator[Path]:
+    """Several peers decode nothing but JPEG."""
+    return filter(is_jpeg, find_pictures(folder.rglob("*")))
+
+
 def is_jpeg(path: Path) -> bool:
     with path.open("rb") as file:
         return file.read(2) == b"\xff\xd8"
@@ -107,7 +112,7 @@ def write(path: Path, payloads: Iterable[bytes]) -> int:
     """Returns the number of records."""
     path.parent.mkdir(parents=True, exist_ok=True)
     count = 0
-    with recfeed.Writer(path, compression="gzip" if path.suffix == ".gz" else None) as writer:
+    with recfeed.Writer(path) as writer:
         for payload in payloads:
             writer.write(payload)
             count += 1

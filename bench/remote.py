@@ -15,8 +15,7 @@ from recfeed import transforms as T
 
 
 def write_data(photos: Path, path: Path, records: int) -> None:
-    pictures = filter(datasets.is_jpeg, datasets.find_pictures(photos.rglob("*")))
-    images = islice(cycle(map(Path.read_bytes, pictures)), records)
+    images = islice(cycle(map(Path.read_bytes, datasets.find_jpegs(photos))), records)
     datasets.write(path, datasets.pack_images(images, path.suffix))
 
 

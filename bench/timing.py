@@ -4,7 +4,7 @@ import time
 from typing import NamedTuple
 
 from bench.checks import CHECKS
-from bench.workloads import IMAGE_TASKS, Job, Reader
+from bench.workloads import PICTURE_TASKS, Job, Reader
 
 # A pass over raw records can be over in milliseconds, which one interruption would spoil.
 LEAST_SECONDS = 0.5
@@ -32,7 +32,7 @@ def time_pass(reader: Reader, job: Job) -> Rates:
 
 
 def time_best_pass(reader: Reader, job: Job) -> Rates:
-    if job.task in (*IMAGE_TASKS, "decode"):
+    if job.task in PICTURE_TASKS:
         # As many tries for a slow reader as for a fast one.
         return max(time_pass(reader, job) for _ in range(PICTURE_PASSES))
     deadline = time.perf_counter() + LEAST_SECONDS
