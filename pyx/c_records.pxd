@@ -89,7 +89,6 @@ cdef extern from "records/reader.h" nogil:
 cdef extern from "records/image_record.h" nogil:
     ctypedef struct rf_image_record:
         rf_bytes labels
-        bint label_vector
         uint64_t id
         rf_bytes image
 

@@ -1,11 +1,11 @@
 # Parsing an image record, and the text of an index file.
 
 def parse_image_record(bytes payload not None):
-    """Returns the labels as float32 bytes, whether they are a vector, the id, and the image."""
+    """Returns the labels as float32 bytes, the id, and the image."""
     cdef rec.rf_image_record record
     cdef core.rf_error error
     check(rec.rf_image_record_parse(borrow(payload), &record, &error), &error)
-    return copy_of(record.labels), record.label_vector, record.id, copy_of(record.image)
+    return copy_of(record.labels), record.id, copy_of(record.image)
 
 
 def index_column(bytes text not None, unsigned column):

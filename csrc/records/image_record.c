@@ -14,7 +14,6 @@ rf_status rf_image_record_parse(rf_bytes payload, rf_image_record *record, rf_er
     const uint8_t *body = payload.data + HEADER;
     *record = (rf_image_record){
         .labels = vector_size ? (rf_bytes){body, vector_size} : (rf_bytes){payload.data + 4, 4},
-        .label_vector = vector_size,
         .id = rf_load_u64(payload.data + 8),
         .image = {body + vector_size, payload.size - HEADER - vector_size},
     };

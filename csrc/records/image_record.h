@@ -6,7 +6,6 @@
 
 typedef struct {
     rf_bytes labels; /* float32, unaligned. */
-    bool label_vector;
     uint64_t id;
     rf_bytes image;
 } rf_image_record;

@@ -4,7 +4,8 @@ import json
 
 from recfeed import _shard_names
 from recfeed._faults import logger
-from recfeed._remote import Storage, display_name, has_query
+from recfeed._remote import Storage
+from recfeed._urls import display_name, has_query
 
 
 def path_beside(data_path: str) -> str:

@@ -13,9 +13,10 @@ from recfeed._faults import FaultLog
 from recfeed._index import Indexer, ShardIndex
 from recfeed._locks import ForkSafeLock
 from recfeed._native import Budget, Reader, Records
-from recfeed._remote import Storage, display_name, is_url
+from recfeed._remote import Storage
 from recfeed._remote_cache import BlockCache
 from recfeed._schema import Feature
+from recfeed._urls import display_name, is_url
 
 MAX_RECORD_BYTES = 512 << 20  # RecordIO's own limit.
 MAX_NESTING = 100  # Protobuf's own limit.

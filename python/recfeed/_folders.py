@@ -7,7 +7,8 @@ from itertools import filterfalse
 
 from recfeed import _shard_names, _shards, _tfds
 from recfeed._errors import FormatError
-from recfeed._remote import Storage, is_url
+from recfeed._remote import Storage
+from recfeed._urls import is_url
 
 # Kinds that cannot be decoded are listed too, so that they are reported and not left out.
 _IMAGE_SUFFIXES = (

@@ -64,7 +64,7 @@ def encoded_images(feed: Feed, content: ImageContent) -> Iterator[bytes]:
 def _image_records(feed: Feed) -> Iterator[tuple[bytes, bytes]]:
     for payload, _ in feed.probe():
         with suppress(SchemaError):
-            labels, _, _, image = parse_image_record(payload)
+            labels, _, image = parse_image_record(payload)
             yield labels, image
 
 

@@ -14,7 +14,8 @@ from recfeed._errors import Error, FormatError
 from recfeed._faults import logger
 from recfeed._index_cache import CacheEntry
 from recfeed._native import Records, Source
-from recfeed._remote import DEFAULT_STORAGE, Storage, display_name, is_url
+from recfeed._remote import DEFAULT_STORAGE, Storage
+from recfeed._urls import display_name, is_url
 
 Starts = NDArray[np.uint64]
 

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from recfeed._faults import logger
 from recfeed._native import Source
-from recfeed._remote import has_query, is_url
 from recfeed._staging import staged
+from recfeed._urls import has_query, is_url
 
 _MAGIC = b"recfeed\0"
 _VERSION = 1

@@ -49,7 +49,7 @@ def _small_records(starts: Starts) -> NDArray[np.int64]:
 
 def _is_header(dataset: Dataset, position: int, images: int, people: int) -> bool:
     with suppress(Error):
-        labels, _, _, image = parse_image_record(dataset[position])
+        labels, _, image = parse_image_record(dataset[position])
         if len(labels) == 8 and not image:
             low, high = np.frombuffer(labels, "<f4")
             # Either count is enough, since damage can change the other. Past 2^24 they are rounded.

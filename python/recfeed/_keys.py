@@ -6,7 +6,8 @@ import numpy as np
 
 from recfeed import _side_index
 from recfeed._index import ShardIndex
-from recfeed._remote import Storage, display_name
+from recfeed._remote import Storage
+from recfeed._urls import display_name
 
 AMBIGUOUS = -1  # The position of a key that several shards have.
 

@@ -10,7 +10,8 @@ from collections.abc import Iterable, Sequence, Set
 from recfeed import _folders, _shard_names
 from recfeed._errors import FormatError
 from recfeed._faults import logger
-from recfeed._remote import DEFAULT_STORAGE, Storage, concealed, display_name, has_query, is_url
+from recfeed._remote import DEFAULT_STORAGE, Storage
+from recfeed._urls import concealed, display_name, has_query, is_url
 
 PathLike = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 Paths = PathLike | Sequence[PathLike]

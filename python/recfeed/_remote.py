@@ -3,68 +3,22 @@
 import errno
 import io
 import os
-import re
 import time
 from collections.abc import Callable, Mapping
 from typing import IO, Any, TypeVar
 
-from recfeed._errors import Error
 from recfeed._remote_stores import HttpStore, RemoteFile, Store
+from recfeed._urls import LASTING_CLASSES, concealed, display_name, is_http, is_url
 
 _T = TypeVar("_T")
 
 _RETRY_DELAYS = (0.05, 0.2, 0.8, 3.2)  # in seconds
 _LASTING = {errno.ENOENT, errno.EACCES, errno.EISDIR, errno.EINVAL, errno.ESTALE}
-_LASTING_CLASSES = (FileNotFoundError, PermissionError, ValueError, TypeError, MemoryError)
 _SIDE_FILE_READ = 2 << 20
 _PACKAGES = {"s3": "s3fs", "s3a": "s3fs", "gs": "gcsfs", "gcs": "gcsfs"}
 
 # Never let go of: in a child of fork, collecting one would unhook the parent's sockets.
 _file_systems: set[Any] = set()
-
-
-def is_url(name: str) -> bool:
-    return re.match(r"[a-z][a-z\d+]+://", name) is not None
-
-
-def is_http(name: str) -> bool:
-    return name.startswith(("http://", "https://"))
-
-
-def has_query(name: str) -> bool:
-    """Such a URL, signed perhaps, names one file and says nothing of its neighbours."""
-    return is_http(name) and "?" in name
-
-
-def display_name(path: str) -> str:
-    """For errors, logs and repr: a URL's user info and query may hold secrets."""
-    if not is_url(path):
-        return path
-    return _without_secrets(path.partition("?")[0] if has_query(path) else path)
-
-
-def _without_secrets(text: str) -> str:
-    text = re.sub(r"(https?://[^\s?]*)\?\S*", r"\1", text)
-    return re.sub(r"://[^/]*@", "://", text)
-
-
-def concealed(error: Exception, url: str) -> Exception:
-    """The error, or one like it if its text gives away the secrets of a URL."""
-
-    def clean(text: str) -> str:
-        return _without_secrets(text.replace(url, display_name(url)))
-
-    text = str(error)
-    if clean(text) == text:
-        return error
-    if isinstance(error, Error):
-        path = error.path and display_name(error.path)
-        return type(error)(clean(error.reason), path, error.record, error.offset)
-    if isinstance(error, OSError) and error.errno and error.filename:
-        return OSError(error.errno, clean(error.strerror or ""), display_name(error.filename))
-    # A client's own class may build its text from more than its arguments.
-    kind = next((kind for kind in _LASTING_CLASSES if isinstance(error, kind)), OSError)
-    return kind(f"{type(error).__name__}: {clean(text)}")
 
 
 class Storage:
@@ -128,7 +82,7 @@ class Storage:
                 return request(store)
             except Exception as error:  # Each of fsspec's clients has classes of its own.
                 shown = concealed(error, url)
-                if isinstance(error, _LASTING_CLASSES) or getattr(error, "errno", 0) in _LASTING:
+                if isinstance(error, LASTING_CLASSES) or getattr(error, "errno", 0) in _LASTING:
                     raise shown from None  # Its causes may quote the URL too.
                 if (delay := next(delays, None)) is None:
                     last = str(shown) or type(shown).__name__

@@ -8,8 +8,9 @@ from functools import partial
 
 from recfeed._errors import FormatError
 from recfeed._native import Source
-from recfeed._remote import DEFAULT_STORAGE, is_url
+from recfeed._remote import DEFAULT_STORAGE
 from recfeed._remote_cache import BlockCache
+from recfeed._urls import is_url
 
 _OPENED_AT_ONCE = 8
 

@@ -12,7 +12,8 @@ import numpy as np
 
 from recfeed import _checks
 from recfeed._native import index_column
-from recfeed._remote import DEFAULT_STORAGE, Storage, has_query
+from recfeed._remote import DEFAULT_STORAGE, Storage
+from recfeed._urls import has_query
 
 _SUFFIXES = {"recordio": (".idx",), "tfrecord": (".tfindex", ".idx", ".index")}
 _DATA_SUFFIXES = {"recordio": ".rec", "tfrecord": ".tfrecord"}

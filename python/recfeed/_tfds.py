@@ -6,7 +6,8 @@ import re
 from collections.abc import Sequence
 
 from recfeed._faults import logger
-from recfeed._remote import Storage, display_name
+from recfeed._remote import Storage
+from recfeed._urls import display_name
 
 _INFO = "dataset_info.json"
 

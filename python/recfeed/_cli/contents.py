@@ -11,7 +11,7 @@ import numpy as np
 from recfeed import _inference, _insightface
 from recfeed._class_folders import ClassFolders
 from recfeed._cli import labels
-from recfeed._cli.labels import NO_LABELS, BoxRows, Labelling, Values
+from recfeed._cli.labels import NO_LABELS, BoxRows, LabelKind, Values
 from recfeed._cli.source import Record
 from recfeed._data import Data
 from recfeed._dataset import MAX_NESTING, Dataset
@@ -37,7 +37,7 @@ class Contents:
 
     name = "other"
     has_samples = False  # Whether each record is one image, as ImageLoader needs.
-    labelling = Labelling()
+    label_kind = LabelKind()
     left_out: frozenset[int] = frozenset()  # The positions of records that are no samples.
 
     def images(self, record: Record) -> Sequence[bytes]:
@@ -52,7 +52,7 @@ class Contents:
         return image
 
     def loader_arguments(self) -> dict[str, Any]:
-        return self.labelling.loader_arguments()
+        return self.label_kind.loader_arguments()
 
 
 class ImageFiles(Contents):
@@ -77,19 +77,19 @@ class ImageRecords(Contents):
         self.left_out = frozenset(_insightface.bookkeeping_positions(dataset).tolist())
         self.are_faces = bool(self.left_out) or _insightface.has_property_file(dataset)
         if not self.are_faces:
-            self.labelling = labels.survey(first_labels, may_be_boxes=True)
+            self.label_kind = labels.survey(first_labels, may_be_boxes=True)
 
     def images(self, record: Record) -> Sequence[bytes]:
-        return () if record.position in self.left_out else [parse_image_record(record.payload)[3]]
+        return () if record.position in self.left_out else [_image_record(record.payload).image]
 
     def sample(self, record: Record) -> Sample:
         image, values, _ = _image_record(record.payload)
-        if self.labelling.boxes:
+        if self.label_kind.boxes:
             return Sample(image, NO_LABELS, labels.boxes_of_label(values))
         return Sample(image, values[:1] if self.are_faces else values)
 
     def with_image(self, record: Record, image: bytes, size: tuple[int, int]) -> bytes:
-        return record.payload.removesuffix(parse_image_record(record.payload)[3]) + image
+        return record.payload.removesuffix(_image_record(record.payload).image) + image
 
 
 class Examples(Contents):
@@ -121,7 +121,7 @@ class Examples(Contents):
         usual_labels = (key for key in LABEL_KEYS if key in numbers)
         self.label_key: str | None = options.label_key or next(usual_labels, None)
         found = labels.survey(map(self._labels, first), may_be_boxes=False)
-        self.labelling = found._replace(boxes=set(labels.BOX_KEYS) <= set(numbers))
+        self.label_kind = found._replace(boxes=set(labels.BOX_KEYS) <= set(numbers))
 
     def images(self, record: Record) -> Sequence[bytes]:
         example = parse_example(record.payload, MAX_NESTING)
@@ -135,7 +135,7 @@ class Examples(Contents):
         return Sample(
             self._image(example) if self.has_samples else b"",
             self._labels(example),
-            labels.boxes_of_features(example) if self.labelling.boxes else None,
+            labels.boxes_of_features(example) if self.label_kind.boxes else None,
         )
 
     def with_image(self, record: Record, image: bytes, size: tuple[int, int]) -> bytes:
@@ -194,7 +194,7 @@ def _parse_each(parse: Callable[[bytes], _T], payloads: list[bytes]) -> list[_T]
 
 
 def _image_record(payload: bytes) -> Sample:
-    values, _, _, image = parse_image_record(payload)
+    values, _, image = parse_image_record(payload)
     return Sample(image, np.frombuffer(values, "<f4"))
 
 

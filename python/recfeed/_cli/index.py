@@ -9,8 +9,8 @@ from recfeed._cli import arguments, keys, output, source, terminal
 from recfeed._cli.report import Report, counted
 from recfeed._dataset import Dataset
 from recfeed._errors import Error, FormatError
-from recfeed._remote import is_url
 from recfeed._staging import staged
+from recfeed._urls import is_url
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -17,7 +17,7 @@ from recfeed._cli.report import Report, byte_size, counted, files, row
 from recfeed._data import Data, classes_of
 from recfeed._dataset import Dataset
 from recfeed._errors import Error
-from recfeed._remote import is_url
+from recfeed._urls import is_url
 
 _MOST_SAMPLED = 10_000
 _MOST_SAMPLED_BYTES = 256 << 20
@@ -171,8 +171,8 @@ def _report_labels(
     report.add(classes=classes, labels=None)
     if not counts:
         return
-    width = max(found.labelling.widths, default=1)
-    subject = "of boxes, " if found.labelling.boxes else f"first of {width}, " * (width > 1)
+    width = max(found.label_kind.widths, default=1)
+    subject = "of boxes, " if found.label_kind.boxes else f"first of {width}, " * (width > 1)
     values = np.array(list(counts), np.float64)
     if not labels.is_whole(values):
         finite = [value for value in counts.elements() if np.isfinite(value)]

@@ -48,5 +48,6 @@ def _ids(dataset: Dataset) -> list[Key | None]:
 def _id(record: source.Record | Error) -> int | None:
     with suppress(Error):
         if not isinstance(record, Error):
-            return parse_image_record(record.payload)[2]
+            _, id, _ = parse_image_record(record.payload)
+            return id
     return None

@@ -18,7 +18,7 @@ BOX_KEYS = (_CLASS_KEY, *_SIDE_KEYS)
 _HEADER = (2, len(BOX_KEYS))  # The widths of a detection label's header and of its objects.
 
 
-class Labelling(NamedTuple):
+class LabelKind(NamedTuple):
     whole: bool = True
     widths: frozenset[int] = frozenset()
     boxes: bool = False
@@ -32,14 +32,14 @@ class Labelling(NamedTuple):
         return arguments
 
 
-def survey(labels: Iterable[Values], *, may_be_boxes: bool) -> Labelling:
+def survey(labels: Iterable[Values], *, may_be_boxes: bool) -> LabelKind:
     whole, widths, boxes, objects = True, set(), may_be_boxes, 0
     for values in labels:
         whole = whole and is_whole(values)
         widths.add(len(values))
         if boxes := boxes and _is_detection_label(values):
             objects += len(boxes_of_label(values))
-    return Labelling(boxes=True) if boxes and objects else Labelling(whole, frozenset(widths))
+    return LabelKind(boxes=True) if boxes and objects else LabelKind(whole, frozenset(widths))
 
 
 def is_whole(values: Values) -> bool:

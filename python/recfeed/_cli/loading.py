@@ -11,7 +11,7 @@ from recfeed._cli.contents import Contents, Examples
 from recfeed._data import Data
 from recfeed._dataset import Dataset
 from recfeed._image_loader import ImageLoader
-from recfeed._remote import display_name
+from recfeed._urls import display_name
 
 _BATCH_BYTES = 32 << 20
 
@@ -44,7 +44,7 @@ def snippet(data: Data, contents: Contents, options: Namespace, record_bytes: fl
             *_changed(options, "max_pixels", "max_scans"),
             *(f"{key}={value!r}" for key, value in contents.loader_arguments().items()),
         ]
-        shown = "batch.boxes" if contents.labelling.boxes else "batch.labels"
+        shown = "batch.boxes" if contents.label_kind.boxes else "batch.labels"
         lines = [
             "from recfeed import transforms as T",
             "",

@@ -10,8 +10,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from recfeed import _class_names, _side_index
 from recfeed._cli.report import counted, files
 from recfeed._dataset import Dataset
-from recfeed._remote import is_url
 from recfeed._staging import staged
+from recfeed._urls import is_url
 from recfeed._writer import Format, Writer, shard_paths
 
 

@@ -62,7 +62,7 @@ def run(options: Namespace, report: Report) -> None:
                 if isinstance(content, Sample) and format == "recordio":
                     content = _image_record(content, key if isinstance(key, int) else written)
                 elif isinstance(content, Sample):
-                    content = _example(content, source.labelling)
+                    content = _example(content, source.label_kind)
                 writer.write(content, key if out.holds_keys else None)
                 written += 1
         if not written:
@@ -84,12 +84,12 @@ def _image_record(sample: Sample, id: int) -> bytes:
     return pack_image_record(sample.image, label, id % 2**64)
 
 
-def _example(sample: Sample, labelling: labels.Labelling) -> bytes:
+def _example(sample: Sample, label_kind: labels.LabelKind) -> bytes:
     features = {IMAGE_KEYS[0]: sample.image}
-    if labelling.boxes:
+    if label_kind.boxes:
         boxes = labels.boxes_of_label(sample.labels) if sample.boxes is None else sample.boxes
         return pack_example(features | labels.features_of_boxes(boxes))
-    whole = labelling.whole and labels.is_whole(sample.labels)
+    whole = label_kind.whole and labels.is_whole(sample.labels)
     return pack_example(
         features | {LABEL_KEYS[0]: sample.labels.astype(np.int64 if whole else "f4")}
     )

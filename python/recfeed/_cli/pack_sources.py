@@ -35,7 +35,7 @@ class Packable(NamedTuple):
 class PackSource(Protocol):
     classes: list[str] | None
     count: int | None
-    labelling: labels.Labelling
+    label_kind: labels.LabelKind
 
     def inputs(self) -> Iterable[str]:
         """The files that must not be replaced."""
@@ -77,7 +77,7 @@ class _Files:
         self.classes = classes
         self.count: int | None = len(files)
         distinct = dict.fromkeys(file.labels for file in files)
-        self.labelling = labels.survey(map(np.array, distinct), may_be_boxes=True)
+        self.label_kind = labels.survey(map(np.array, distinct), may_be_boxes=True)
 
     def inputs(self) -> Iterable[str]:
         return chain(self._options.source, (file.path for file in self._files))
@@ -92,7 +92,7 @@ class _Files:
         try:
             image = self._read(item.path)
             if self._options.resize:
-                image, _ = self._decoder.resize(image, upright=not self.labelling.boxes)
+                image, _ = self._decoder.resize(image, upright=not self.label_kind.boxes)
             else:
                 self._decoder.check(image)
         except Error as error:
@@ -156,13 +156,13 @@ class _Records:
         self._keys = (
             keys.by_position(dataset) if format == "recordio" and not self._rebuilds else None
         )
-        self.classes, self.labelling = classes_of(dataset), found.labelling
+        self.classes, self.label_kind = classes_of(dataset), found.label_kind
         self.count = source.known_count(dataset)
         if isinstance(found, contents.Examples):
             self._warn_of_losses(found)
 
     def _warn_of_losses(self, found: contents.Examples) -> None:
-        kept = [*labels.BOX_KEYS] if found.labelling.boxes else [found.label_key]
+        kept = [*labels.BOX_KEYS] if found.label_kind.boxes else [found.label_key]
         if self._rebuilds and (lost := sorted(set(found.keys) - {found.image_key, *kept})):
             logger.warning("RecordIO has no place for these features: %s", ", ".join(lost))
         elif self._options.resize and len(found.image_keys) > 1:

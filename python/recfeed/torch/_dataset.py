@@ -119,7 +119,7 @@ class ImageDataset(torch.utils.data.Dataset):
         if isinstance(data, ClassFolders):
             return Reader(data._source).read(position), data.labels([position])
         if content.kind == "image record":
-            values, _, _, encoded = parse_image_record(data[position])
+            values, _, encoded = parse_image_record(data[position])
             return encoded, np.frombuffer(values, "<f4")
         example = parse_example(data[position], data._max_nesting)
         strings = example.get(content.image_key)
