@@ -22,7 +22,7 @@ def stored(source):
             (e["image/encoded"][0], e["image/class/label"].tolist()) for e in dataset.examples()
         ]
     parsed = map(recfeed._native.parse_image_record, dataset)
-    return [(image, np.frombuffer(labels, "f4").tolist()) for labels, _, _, image in parsed]
+    return [(image, np.frombuffer(labels, "f4").tolist()) for labels, _, image in parsed]
 
 
 def originals(pets):
