@@ -161,3 +161,29 @@ def test_an_interruption_leaves_no_file(tmp_path, number):
     process.send_signal(number)
     assert process.communicate()[1] == b"recfeed: interrupted\n"
     assert (process.returncode, os.listdir(out)) == (128 + number, [])
+
+
+@pytest.mark.process
+@pytest.mark.parametrize(
+    ("redirection", "name", "status"),
+    [
+        ("2>&-", "data", 0),
+        (">&-", "data", 0),
+        ("2>/dev/full", "absent", 2),
+        (">/dev/full", "data", 2),
+    ],
+)
+def test_the_status_survives_a_useless_stream(data, redirection, name, status):
+    words = [*AS_PROCESS, "verify", data.with_stem(name)]
+    done = subprocess.run(["sh", "-c", f'"$@" {redirection}', "sh", *words], capture_output=True)
+    assert (done.returncode, b"Traceback" in done.stderr) == (status, False)
+
+
+@pytest.mark.process
+def test_a_full_disk_is_named_and_leaves_nothing(pets, tmp_path):
+    words = [*AS_PROCESS, "pack", pets, "-o", tmp_path / "a.rec"]
+    done = subprocess.run(
+        ["sh", "-c", 'ulimit -f 4; "$@"', "sh", *words], capture_output=True, text=True
+    )
+    assert (done.returncode, done.stderr) == (2, f"recfeed: {tmp_path}/a.rec: File too large\n")
+    assert os.listdir(tmp_path) == ["pets"]

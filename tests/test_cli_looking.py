@@ -108,7 +108,7 @@ def test_every_glyph_differs():
 
 def test_preview_refusals(tmp_path):
     path = write(tmp_path, "tfrecord", [example({"x": 1})])
-    assert "no encoded image" in refusal("preview", path, "-o", tmp_path / "a.png")
+    assert "not one encoded image each" in refusal("preview", path, "-o", tmp_path / "a.png")
     assert ".png or .jpg" in refusal("preview", path, "-o", tmp_path / "a.gif")
 
 

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 
 import pytest
 
@@ -32,8 +33,8 @@ def test_every_image_of_an_example_is_decoded(tmp_path):
     ]
     path = write(tmp_path, "tfrecord", [*map(example, examples), b"\xff"])
     report = facts("verify", path, "--image-key", "photo", status=1)
-    assert [fault["record"] for fault in report["faults"]] == [2, 3, 4, 6]
-    assert report["images"] == 4 + 2 + 3
+    assert [fault["record"] for fault in report["faults"]] == [2, 4, 6]
+    assert report["images"] == 4 + 2 + 1 + 3
 
 
 def test_class_folders_can_be_verified(pets):
@@ -148,3 +149,83 @@ def test_urls(tmp_path, format):
     assert facts("info", url, status=1)["records"] == 3
     assert "-o" in refusal("index", url)
     assert facts("index", url, "-o", tmp_path / "list")["records"] == 3
+
+
+@pytest.mark.parametrize("kept", [0, 2])
+def test_an_index_shows_a_cut_between_records(tmp_path, format, kept):
+    paths = [write(tmp_path, format, [b"abcd"] * 5, name=f"part-{i}", index=True) for i in range(2)]
+    size = paths[1].stat().st_size // 5 * kept
+    os.truncate(paths[1], size)
+    for name in "verify", "info":
+        [fault] = facts(name, tmp_path, status=1)["faults"]
+        assert (fault["path"], fault["record"], fault["offset"]) == (str(paths[1]), 5 + kept, size)
+    (out := tmp_path / "out").mkdir()
+    assert facts("repair", *paths, "-o", out / "copy")["lost"] == 5 - kept
+    assert facts("pack", *paths, "-o", out / "a.tfrecord", status=1)["records"] == 5 + kept
+
+
+def test_a_reader_warns_of_an_empty_shard_that_has_an_index(tmp_path, caplog):
+    paths = [write(tmp_path, "recordio", [b"a"] * n, name=f"p{n}", index=True) for n in range(3)]
+    os.truncate(paths[2], 0)
+    assert len(recfeed.open(paths)) == 1
+    [warning] = caplog.messages
+    assert "p2.idx does not match" in warning
+
+
+def test_empty_shards(tmp_path):
+    paths = [write(tmp_path, "tfrecord", [b"a"] * n, name=f"p{n}") for n in range(2)]
+    assert command("verify", *paths)[::2] == (0, f"recfeed: warning: {paths[0]} is empty\n")
+    assert command("verify", paths[0].rename(tmp_path / "p0.gz"), paths[1]).status == 1
+
+
+def test_a_wrong_index_beside_a_right_one(tmp_path):
+    path = write(tmp_path, "recordio", [b"abcd"] * 3, index=True)
+    path.with_suffix(".idx").rename(f"{path}.idx")
+    path.with_suffix(".idx").write_text("0\t0\n1\t16\n")
+    assert "data.idx does not match" in command("verify", path).out
+
+
+@pytest.mark.parametrize(
+    ("images", "faults"),
+    [
+        ([b""] * 1100 + [tile(0)] * 20, 1100),
+        ([b"<!DOCTYPE html>"] * 3, 3),
+        ([bytes(17 << 20), tile(0)], 1),
+    ],
+    ids=["many", "all", "large"],
+)
+def test_bad_first_images_do_not_hide_that_there_are_images(tmp_path, format, images, faults):
+    assert (
+        len(facts("verify", write_images(tmp_path, format, images), status=1)["faults"]) == faults
+    )
+
+
+def test_an_example_with_no_image_is_kept(tmp_path):
+    path = write(
+        tmp_path, "tfrecord", [example({"image": tile(0)})] * 2 + [example({"text": b"a"})]
+    )
+    assert "no image in 1 intact record" in command("verify", path).err
+    assert facts("repair", path, "-o", tmp_path / "copy")["records"] == 3
+
+
+def test_repair_says_what_compression_hides_and_loses(tmp_path):
+    path = write(tmp_path, "recordio", [b"abcd"] * 2)
+    path.with_suffix(".idx").write_text("10\t0\n20\t12\n")
+    assert "keys are left out" in command("repair", path, "-o", tmp_path / "a.rec.gz").err
+    packed = (tmp_path / "a.rec.gz").read_bytes()
+    (tmp_path / "a.rec.gz").write_bytes(packed[:-8] + b"sum!" + packed[-4:])
+    assert (
+        "may be changed" in command("repair", tmp_path / "a.rec.gz", "-o", tmp_path / "b.rec").err
+    )
+
+
+def test_a_shell_pattern_may_bring_in_the_side_files(pets, tmp_path):
+    command("pack", pets, "-o", tmp_path / "s.tfrecord", "--shards", 2)
+    assert facts("verify", *sorted(tmp_path.glob("s.*")))["records"] == 12
+
+
+def test_faults_of_a_folder_are_named(pets):
+    (pets / "cat/gone.jpg").symlink_to("nowhere")
+    assert facts("verify", pets, status=1)["intact"] == 12
+    (pets / "loose.png").write_bytes(tile(0))
+    assert "'loose.png'" in refusal("verify", pets)

@@ -120,6 +120,9 @@ SAVED_AS = {
     "csv": as_csv(ROWS).encode("utf-8-sig"),
     "csv, empty cells": as_csv([[""] * 4, *([*row, ""] for row in ROWS)]).encode(),
     "csv, headings": as_csv([["index", "label 1", "path"], *ROWS]).encode(),
+    "pandas": as_csv([["", "label", "path"], *ROWS]).encode(),
+    "sep=": ("sep=;\nindex;label;path\n" + as_csv(ROWS, delimiter=";")).encode(),
+    "doubled tabs": CLEAN.replace("\t", "\t\t").encode(),
     "decimal commas": as_csv(ROWS, delimiter=";").replace("0.5", "0,500000").encode(),
     "float indexes": as_csv([[float(index), *rest] for index, *rest in ROWS], **TABS).encode(),
     "spaces": CLEAN.replace("\t", "  ").replace("\n", " \n\n").encode(),
@@ -146,6 +149,7 @@ def test_mistakes_in_lists_are_named(pets, tmp_path):
         ("1\t16777217\tcat/my pet 01.jpg\n", "float32"),
         ("1\t0\tmy pet 01.jpg\n", "--root"),
         ("\n", "no images"),
+        ("0\t1\t2\tcat/my pet 01.jpg\n1\t\t2\tcat/my pet 01.jpg\n", "empty cells"),
     ]:
         listing.write_text(content)
         assert cause in refusal("pack", listing, "-o", out)
@@ -169,7 +173,8 @@ def test_boxes_are_converted(tmp_path):
     labels = [[4, 6, 8, 8, *np.ravel(boxes)], [4, 6, 8, 8]]
     paths = [write_images(tmp_path, "recordio", [tile(0)] * 2, labels)]
     for name in "b.tfrecord", "c.rec":
-        command("pack", paths[-1], "-o", tmp_path / name, "--resize", 16)
+        warning = command("pack", paths[-1], "-o", tmp_path / name, "--resize", 16).err
+        assert ("further values" in warning) == (name == "b.tfrecord")
         paths.append(tmp_path / name)
     for path in paths:
         [batch] = recfeed.ImageLoader(path, 2, T.Resize((8, 8)), boxes=True)
@@ -217,3 +222,32 @@ def test_flags_that_would_do_nothing(pets, tmp_path):
     assert ".tfrecord" in refusal("pack", pets, "-o", tmp_path / "a.bin")
     assert "--resize" in refusal("pack", pets, "-o", tmp_path / "a.rec", "--quality", 80)
     assert ".lst" in refusal("pack", pets, "-o", tmp_path / "a.rec", "--root", pets)
+
+
+@pytest.mark.parametrize("name", ["a.rec.zst", "a.REC.GZ", "a.rec.tfrecord", "a.tfrecord@4"])
+def test_names_that_would_mislead(pets, tmp_path, name):
+    assert "OUT's name" in refusal("pack", pets, "-o", tmp_path / name)
+
+
+def test_files_with_other_classes_are_not_merged(pets, tmp_path):
+    command("pack", pets, "-o", tmp_path / "a.rec")
+    (pets / "cat").rename(pets / "lynx")
+    command("pack", pets, "-o", tmp_path / "b.rec")
+    assert "do not agree" in refusal("pack", *tmp_path.glob("?.rec"), "-o", tmp_path / "all.rec")
+
+
+def test_a_missing_label_does_not_become_class_0(tmp_path):
+    examples = [{"image": tile(0), "label": 3}] * 1500
+    examples[1201], examples[1203] = {"image": tile(1)}, examples[0] | {"late": 1}
+    path = write(tmp_path, "tfrecord", map(example, examples))
+    status, out, err = command("pack", path, "-o", tmp_path / "a.rec")
+    assert (status, "record 1201" in out, "late" in err) == (1, True, True)
+    assert {label for _, [label] in stored(tmp_path / "a.rec")} == {3}
+
+
+def test_one_late_fraction_makes_all_labels_floats(tmp_path):
+    path = write_images(tmp_path, "recordio", [tile(0)] * 1500, [1] * 1499 + [0.5])
+    command("pack", path, "-o", tmp_path / "a.tfrecord")
+    assert recfeed.open(tmp_path / "a.tfrecord").schema()["image/class/label"].dtype == "float32"
+    assert "label_dtype" in facts("info", path)["snippet"]
+    assert command("preview", path, "-o", tmp_path / "a.png", "--records", 1499).status == 0

@@ -1,8 +1,10 @@
 """The names of the classes, kept beside record files as a JSON list in the order of the labels."""
 
 import json
+from collections.abc import Sequence
 
 from recfeed import _shard_names
+from recfeed._errors import FormatError
 from recfeed._faults import logger
 from recfeed._remote import Storage
 from recfeed._urls import display_name, has_query
@@ -17,9 +19,23 @@ def encode(names: list[str]) -> bytes:
     return json.dumps(names, indent=0).encode() + b"\n"
 
 
-def read(data_path: str, storage: Storage) -> list[str] | None:
-    path = path_beside(data_path)
-    if has_query(data_path) or not storage.is_file(path):
+def read(data_paths: Sequence[str], storage: Storage) -> list[str] | None:
+    """None unless all the files have names. Raises FormatError if those differ."""
+    first, *others = dict.fromkeys(map(path_beside, data_paths))
+    if (names := _read_one(first, storage)) is None:
+        return None
+    found = {other: _read_one(other, storage) for other in others}
+    for other, theirs in found.items():
+        if theirs not in (names, None):
+            reason = (
+                f"its classes are not those of {display_name(first)}, so the labels do not agree"
+            )
+            raise FormatError(reason, display_name(other))
+    return None if None in found.values() else names
+
+
+def _read_one(path: str, storage: Storage) -> list[str] | None:
+    if has_query(path) or not storage.is_file(path):
         return None
     try:
         with storage.open(path) as file:

@@ -54,4 +54,4 @@ def open_dataset(
 def classes_of(data: Data) -> list[str] | None:
     if isinstance(data, ClassFolders):
         return data.classes
-    return _class_names.read(data._absolute_paths[0], data._storage)
+    return _class_names.read(data._absolute_paths, data._storage)

@@ -217,26 +217,19 @@ class Dataset:
             return None
         return lambda error: faults.pass_over(error, next(earlier))
 
-    def _index(self, audit: list[Error] | None = None) -> list[ShardIndex]:
+    def _index(self, exact: bool = False) -> list[ShardIndex]:
         self._require_open()
         if self._shard_indexes is None:
             with self._lock:
                 if self._shard_indexes is None:
                     indexer = Indexer(
-                        self._source, self._absolute_paths, self._index_dir, self._storage, audit
+                        self._source, self._absolute_paths, self._index_dir, self._storage, exact
                     )
                     self._adopt(indexes := indexer.run())
                     counts = [len(index.starts) - 1 for index in indexes]
                     _tfds.check_counts(self._absolute_paths, counts, self._storage)
         assert self._shard_indexes is not None
         return self._shard_indexes
-
-    def _audit_indexes(self) -> list[Error]:
-        """Checks every line of any index files. It must come before anything that needs them."""
-        faults: list[Error] = []
-        if any(_side_index.candidates(p, self.format, self._storage) for p in self._absolute_paths):
-            self._index(faults)
-        return sorted(faults, key=str)
 
     def _adopt(self, indexes: list[ShardIndex]) -> None:
         self._source.set_index([index.starts for index in indexes])

@@ -29,6 +29,7 @@ class FaultLog:
                 "%s (passed over, as on_error=%r asks; .errors lists this one and any more)",
                 error,
                 self.policy,
+                extra={"passed_over": True},
             )
         self.count += 1
         if len(self.errors) < _MOST_LISTED:

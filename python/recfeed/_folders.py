@@ -104,7 +104,8 @@ def record_files(folder: str, storage: Storage, split: str | None = None) -> lis
             folder,
         )
     if classes:
-        raise FormatError("holds folders of images, which only ImageLoader reads", folder)
+        reason = "holds folders of images, not record files; give it alone to ImageLoader or pack"
+        raise FormatError(reason, folder)
     if any(map(is_image, files)):
         raise FormatError("holds loose images; put them in a folder for each class", folder)
     content = f", only {listing(subfolders + files)}" if subfolders or files else ""

@@ -165,7 +165,11 @@ class ImageLoader(Loader[ImageBatch]):
 
     @cached_property
     def classes(self) -> list[str] | None:
-        """The names, by label: of the class folders, or as `recfeed pack` saved them. Or None."""
+        """The names, by label: of the class folders, or as `recfeed pack` saved them. Or None.
+
+        Raises:
+            FormatError: The files were packed with different classes.
+        """
         return classes_of(self._feed.data)
 
     @property

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recfeed import _machine, _side_index
-from recfeed._errors import Error, FormatError
+from recfeed._errors import FormatError
 from recfeed._faults import logger
 from recfeed._index_cache import CacheEntry
 from recfeed._native import Records, Source
@@ -44,15 +44,17 @@ class Indexer:
         absolute_paths: list[str],
         cache: str | None,
         storage: Storage = DEFAULT_STORAGE,
-        audit: list[Error] | None = None,
+        exact: bool = False,
     ) -> None:
-        """With `audit`, index files are checked in full, and faults go there instead of the log."""
-        self._audit = audit
+        """With `exact`, index files are never just sampled, and the caller reports on them."""
+        self._exact = exact
         self._storage = storage
         self._cache = cache
         self._source = source
         self._paths = absolute_paths
-        self._sampled = sum(map(source.size, range(len(absolute_paths)))) > _CHECKED_IN_FULL
+        shards = range(len(absolute_paths))
+        self._format = next(filter(None, map(source.format, shards)), None)
+        self._sampled = sum(map(source.size, shards)) > _CHECKED_IN_FULL
         self._abandoned = Event()
 
     def run(self) -> list[ShardIndex]:
@@ -69,7 +71,7 @@ class Indexer:
                 self._abandoned.set()
 
     def _index(self, shard: int) -> ShardIndex:
-        format = self._source.format(shard)
+        format = self._format  # An empty shard has none of its own, but may have an index.
         if format is None:
             return ShardIndex(np.zeros(1, np.uint64))
         complaint = None
@@ -85,22 +87,18 @@ class Indexer:
                 complaint = f"{display_name(path)} cannot be read ({error})"
                 continue
             count = len(listed)
+            if not count and not self._source.format(shard):
+                continue
             if count and (end := self._end_if_matching(shard, np.frombuffer(listed, np.uint64))):
                 listed.append(end)
-                starts = np.frombuffer(listed, np.uint64)
-                if self._audit is not None and format == "tfrecord":
-                    self._audit += self._wrong_sizes(shard, path, starts)
-                return ShardIndex(starts, path)
+                return ShardIndex(np.frombuffer(listed, np.uint64), path)
             complaint = (
                 f"{display_name(path)} does not match it: its {count} records are not those in "
                 "the file"
             )
             del listed
         starts = self._recall_or_scan(shard)
-        if complaint and self._audit is not None:
-            reason = f"the index {complaint}; a scan found {len(starts) - 1}"
-            self._audit.append(FormatError(reason, self._source.paths[shard]))
-        elif complaint:
+        if complaint and not self._exact:
             logger.warning(
                 "%s: the index %s. It is ignored, and a scan found %d records. Either the index is "
                 "stale or the data is incomplete.",
@@ -109,25 +107,6 @@ class Indexer:
                 len(starts) - 1,
             )
         return ShardIndex(starts)
-
-    def _wrong_sizes(self, shard: int, path: str, starts: Starts) -> list[Error]:
-        """We go by the offsets alone, but DALI reads as many bytes as the second column says."""
-        try:
-            offsets, sizes = (
-                np.frombuffer(_side_index.read_column(path, column, self._storage), np.uint64)
-                for column in (0, 1)
-            )
-        except FormatError as error:
-            return [FormatError(error.reason, display_name(path))]
-        ends = starts[np.searchsorted(starts, offsets) + 1]
-        for line in np.flatnonzero(offsets + sizes != ends):
-            offset = int(offsets[line])
-            if self._source.record_end(shard, offset) == ends[line]:  # Or the data is at fault.
-                reason = (
-                    f"it gives {sizes[line]} as the size of a record of {int(ends[line]) - offset}"
-                )
-                return [FormatError(reason, display_name(path), offset=offset)]
-        return []
 
     def _steps(self, records: Records) -> Iterator[tuple[Starts, NDArray[np.bool_]]]:
         """Some records' starts followed by the last one's end, and which of them are damage."""
@@ -175,7 +154,7 @@ class Indexer:
     def _sample(self, shard: int, listed: Starts) -> int | None:
         """The file's size, if records spread over the index begin and end as it says."""
         size, remote = self._source.size(shard), is_url(self._paths[shard])
-        if self._audit is not None or not (self._sampled or remote):
+        if self._exact or not (self._sampled or remote):
             return None
         if self._source.compression(shard) or listed[0] or listed[-1] >= size:
             return None

@@ -38,13 +38,11 @@ class _Sightings:
     one_byte_strings: bool = True
 
 
-def default_sample(
-    records: Iterable[tuple[bytes, Place]], most_bytes: int = _BYTES_READ
-) -> Iterator[tuple[bytes, Place]]:
+def default_sample(records: Iterable[tuple[bytes, Place]]) -> Iterator[tuple[bytes, Place]]:
     size = 0
     for payload, place in islice(records, _RECORDS_READ):
         yield payload, place
-        if (size := size + len(payload)) > most_bytes:
+        if (size := size + len(payload)) > _BYTES_READ:
             return
 
 

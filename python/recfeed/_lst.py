@@ -11,9 +11,11 @@ from recfeed._errors import FormatError
 from recfeed._paths import PathLike
 
 _BLANK = re.compile(r"[\s,;]*")
-_HEADINGS = re.compile(r"[^\d.]+([\t,;][^\d.\t,;][^.\t,;]*){2,}[\s,;]*")
-_FIRST_SEPARATOR = re.compile(r'"?[\d.]+"? *([,;])')
-_THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
+_HEADING = re.compile(r"(?!\"?\d)[^./\\]*")  # "index,label,path", or Excel's "sep=;"
+_HEADING_LINES = 2
+_FIRST_SEPARATOR = re.compile(r'"?[\d.]+"? *([,;])')  # the comma of "7,1,a.jpg"
+_GAP = re.compile(r"\t *\t *(?=[-\d.,\t ]+\t)")  # an empty cell before a label
+_THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")  # "1,234"
 
 
 class Entry(NamedTuple):
@@ -31,14 +33,23 @@ def read(path: PathLike) -> Iterator[Entry]:
     with open(path, "rb") as raw:
         encoding = json.detect_encoding(raw.read(4))
     with open(path, encoding=encoding, errors="surrogateescape") as file:
+        usual_gaps = None
         for number, line in enumerate(map(str.strip, file), start=1):
-            if _BLANK.fullmatch(line) or (number == 1 and _HEADINGS.fullmatch(line[:1000])):
+            if _BLANK.fullmatch(line):
                 continue
             try:
                 entry = _parse(line)
             except (ValueError, csv.Error):
+                if usual_gaps is None and number <= _HEADING_LINES and _HEADING.fullmatch(line):
+                    continue
                 reason = f"line {number} is not an index, labels and a path: {line[:80]!r}"
                 raise FormatError(reason, os.fsdecode(path)) from None
+            # Doubled tabs on every line only align it. On some, a label is missing.
+            gaps = len(_GAP.findall(line))
+            if usual_gaps not in (None, gaps):
+                reason = f"line {number} and the first differ in their empty cells: {line[:80]!r}"
+                raise FormatError(reason, os.fsdecode(path))
+            usual_gaps = gaps
             yield entry
 
 

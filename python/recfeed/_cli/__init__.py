@@ -1,9 +1,12 @@
 """The `recfeed` command. Each module in `COMMANDS` has `add_arguments` and `run`."""
 
 import argparse
+import errno
 import signal
+import traceback
 from collections.abc import Sequence
 from types import FrameType
+from typing import NoReturn
 
 import recfeed
 from recfeed._cli import bench, index, info, pack, preview, repair, terminal, verify
@@ -20,14 +23,21 @@ COMMANDS = {
     "bench": bench,
 }
 SUCCESS, DAMAGE_FOUND, FAILURE = range(3)
+_NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
+_SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
 
 
 class _Interrupted(BaseException):
     """Unwinds the stack, so that unfinished files are removed. Its argument is the signal."""
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(terminal.printable(message))  # A shell's pattern brings in file names.
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in _SIGNALS:
         if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
             signal.signal(number, _interrupt)
     terminal.prepare()
@@ -36,6 +46,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except _Interrupted as interruption:
         terminal.complain("interrupted")
         return 128 + int(interruption.args[0])
+    except Exception:  # Python's own status would be that of damage.
+        for line in traceback.format_exc().splitlines():
+            terminal.complain(line)
+        return FAILURE
     finally:
         terminal.flush()
 
@@ -48,18 +62,22 @@ def run(arguments: Sequence[str] | None) -> int:
             COMMANDS[options.command].run(options, report)
         report.finish()
     except (Error, OSError, ValueError, ImportError, MemoryError) as error:
+        if isinstance(error, OSError) and error.errno in _NO_ROOM and not error.filename:
+            error.filename = getattr(options, "output", None)
         report.fail(error)
         return FAILURE
     return DAMAGE_FOUND if report.fault_count and options.command != "repair" else SUCCESS
 
 
 def _interrupt(number: int, frame: FrameType | None) -> None:
+    for other in _SIGNALS:  # A second Ctrl-C would cut the cleaning up short.
+        signal.signal(other, signal.SIG_IGN)
     raise _Interrupted(number)
 
 
 def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     # An abbreviation that works today would break when a later flag came to share it.
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="recfeed",
         description="Look at, check, mend and make RecordIO and TFRecord datasets.",
         epilog="Exit status: 0 for success, 1 if damage was found, 2 if the job could not be done.",

@@ -1,16 +1,17 @@
-"""Learns from the first records what a dataset holds, and then finds it in each record."""
+"""Learns from some of its records what a dataset holds, and then finds it in each record."""
 
+import re
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from recfeed import _inference, _insightface
+from recfeed import _insightface
 from recfeed._class_folders import ClassFolders
-from recfeed._cli import labels
+from recfeed._cli import labels, source
 from recfeed._cli.labels import NO_LABELS, BoxRows, LabelKind, Values
 from recfeed._cli.source import Record
 from recfeed._data import Data
@@ -18,18 +19,23 @@ from recfeed._dataset import MAX_NESTING, Dataset
 from recfeed._errors import Error, SchemaError
 from recfeed._image import starts_like_image
 from recfeed._image_content import IMAGE_KEYS, LABEL_KEYS
-from recfeed._native import parse_example, parse_feature_lists, parse_image_record
+from recfeed._native import parse_example, parse_feature_lists, parse_image_record, permutation
 from recfeed._pack import pack_example
 
 _T = TypeVar("_T")
 
-_MOST_SURVEYED_BYTES = 8 << 20  # Parsed, an Example can take many times its size.
+_SPREAD_RECORDS = 200
+_LEAST_RECORDS = 4
+_MOST_BYTES = 16 << 20  # of the first records, and again of those from all over
+_STRING_START = 32  # Enough to tell what a string is.
+_FAILED_DOWNLOAD = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype|html|\?xml)", re.IGNORECASE)
 
 
 class Sample(NamedTuple):
     image: bytes
     labels: Values
     boxes: BoxRows | None = None
+    other_features: Sequence[str] = ()
 
 
 class Contents:
@@ -41,10 +47,11 @@ class Contents:
     left_out: frozenset[int] = frozenset()  # The positions of records that are no samples.
 
     def images(self, record: Record) -> Sequence[bytes]:
-        """All that are in it. Raises SchemaError if it is unlike the others."""
+        """All that are in it. Raises SchemaError if it cannot be parsed as the others can."""
         return ()
 
     def sample(self, record: Record) -> Sample:
+        """Its image is empty unless the record has just one."""
         return Sample(b"", NO_LABELS)
 
     def with_image(self, record: Record, image: bytes, size: tuple[int, int]) -> bytes:
@@ -77,15 +84,15 @@ class ImageRecords(Contents):
         self.left_out = frozenset(_insightface.bookkeeping_positions(dataset).tolist())
         self.are_faces = bool(self.left_out) or _insightface.has_property_file(dataset)
         if not self.are_faces:
-            self.label_kind = labels.survey(first_labels, may_be_boxes=True)
+            self.label_kind = labels.kind_of(first_labels, may_be_boxes=True)
 
     def images(self, record: Record) -> Sequence[bytes]:
         return () if record.position in self.left_out else [_image_record(record.payload).image]
 
     def sample(self, record: Record) -> Sample:
-        image, values, _ = _image_record(record.payload)
+        image, values, *_ = _image_record(record.payload)
         if self.label_kind.boxes:
-            return Sample(image, NO_LABELS, labels.boxes_of_label(values))
+            return Sample(image, values, labels.boxes_of_label(values))
         return Sample(image, values[:1] if self.are_faces else values)
 
     def with_image(self, record: Record, image: bytes, size: tuple[int, int]) -> bytes:
@@ -120,22 +127,25 @@ class Examples(Contents):
         self._named_label = options.label_key is not None
         usual_labels = (key for key in LABEL_KEYS if key in numbers)
         self.label_key: str | None = options.label_key or next(usual_labels, None)
-        found = labels.survey(map(self._labels, first), may_be_boxes=False)
+        found = labels.kind_of(map(self._labels, first), may_be_boxes=False)
         self.label_kind = found._replace(boxes=set(labels.BOX_KEYS) <= set(numbers))
 
     def images(self, record: Record) -> Sequence[bytes]:
         example = parse_example(record.payload, MAX_NESTING)
-        own = [self._image(example)] if self.has_samples else []
+        own = _strings(example, self.image_key)
         # Further images, such as masks, may be absent or empty.
         others = (_strings(example, key) for key in self.image_keys if key != self.image_key)
         return own + [image for strings in others for image in strings if image]
 
     def sample(self, record: Record) -> Sample:
         example = parse_example(record.payload, MAX_NESTING)
+        taken = {self.image_key, *(labels.BOX_KEYS if self.label_kind.boxes else [self.label_key])}
+        images = _strings(example, self.image_key)
         return Sample(
-            self._image(example) if self.has_samples else b"",
+            images[0] if len(images) == 1 else b"",
             self._labels(example),
             labels.boxes_of_features(example) if self.label_kind.boxes else None,
+            [key for key in example if key not in taken],
         )
 
     def with_image(self, record: Record, image: bytes, size: tuple[int, int]) -> bytes:
@@ -156,12 +166,6 @@ class Examples(Contents):
         }
         return {name: key for name, key in keys.items() if key} | super().loader_arguments()
 
-    def _image(self, example: dict[str, Any]) -> bytes:
-        strings = _strings(example, self.image_key)
-        if len(strings) != 1:
-            raise SchemaError(f"{self.image_key!r} holds {len(strings)} images, and not one")
-        return strings[0]
-
     def _labels(self, example: dict[str, Any]) -> Values:
         values = example.get(self.label_key) if self.label_key else None
         return values if isinstance(values, np.ndarray) else NO_LABELS
@@ -173,24 +177,50 @@ def survey(data: Data, options: Namespace) -> Contents:
         raise ValueError("--image-key and --label-key name features, which only TFRecord data has")
     if isinstance(data, ClassFolders):
         return ImageFiles(data)
-    first = _inference.default_sample(data._sound_records(), _MOST_SURVEYED_BYTES)
-    payloads = [payload for payload, _ in first]
     if not keyed:
-        parsed = _parse_each(_image_record, payloads)
-        found = [values for image, values, _ in parsed if starts_like_image(image)]
+        parsed = _parse_each(_image_record, _surveyed_payloads(data))
+        found = [each.labels for each in parsed if each and _is_meant_as_image(each.image)]
         return ImageRecords(data, found) if found else Contents()
-    examples = _parse_each(lambda payload: parse_example(payload, MAX_NESTING), payloads)
-    if any(examples) and len(examples) * 2 >= len(payloads):
+    outlines = list(_parse_each(_outline, _surveyed_payloads(data)))
+    examples = [outline for outline in outlines if outline is not None]
+    if any(examples) and len(examples) * 2 >= len(outlines):
         return Examples(examples, options, data.paths[0])
     return Contents()
 
 
-def _parse_each(parse: Callable[[bytes], _T], payloads: list[bytes]) -> list[_T]:
-    parsed = []
+def _surveyed_payloads(dataset: Dataset) -> Iterator[bytes]:
+    """From all over too, since damage and sorting can make the first unlike the rest."""
+    yield from _some(payload for payload, _ in islice(dataset._sound_records(), 1000))
+    if not dataset._forward_only:
+        positions = source.spread(len(dataset), _SPREAD_RECORDS)
+        mixed = (positions[number] for number in permutation(len(positions), 0))
+        yield from _some(r.payload for r in source.records(dataset, mixed) if isinstance(r, Record))
+
+
+def _some(payloads: Iterable[bytes]) -> Iterator[bytes]:
+    size = 0
+    for count, payload in enumerate(payloads, start=1):
+        yield payload
+        if (size := size + len(payload)) > _MOST_BYTES and count >= _LEAST_RECORDS:
+            return
+
+
+def _parse_each(parse: Callable[[bytes], _T], payloads: Iterable[bytes]) -> Iterator[_T | None]:
     for payload in payloads:
-        with suppress(Error):
-            parsed.append(parse(payload))
-    return parsed
+        try:
+            yield parse(payload)
+        except Error:
+            yield None
+
+
+def _outline(payload: bytes) -> dict[str, Any]:
+    """An Example, with only the starts of the first two strings of each feature."""
+    return {
+        key: [string[:_STRING_START] for string in values[:2]]
+        if isinstance(values, list)
+        else values
+        for key, values in parse_example(payload, MAX_NESTING).items()
+    }
 
 
 def _image_record(payload: bytes) -> Sample:
@@ -211,5 +241,10 @@ def _mostly(examples: list[dict[str, Any]], key: str, test: Callable[[list[bytes
 def _holds_images(key: str, examples: list[dict[str, Any]]) -> bool:
     """By content, since the usual names often hold raw pixels. One image confirms such a name."""
     firsts = [strings[0] for e in examples if (strings := _strings(e, key)) and strings[0]]
-    count = sum(map(starts_like_image, firsts))
-    return count > 0 and (key in IMAGE_KEYS or count * 2 >= len(firsts))
+    if key in IMAGE_KEYS:
+        return any(map(_is_meant_as_image, firsts))
+    return sum(map(starts_like_image, firsts)) * 2 >= len(firsts) > 0
+
+
+def _is_meant_as_image(data: bytes) -> bool:
+    return starts_like_image(data) or _FAILED_DOWNLOAD.match(data) is not None

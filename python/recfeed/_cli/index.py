@@ -4,11 +4,13 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from itertools import pairwise
 
-from recfeed import _side_index
-from recfeed._cli import arguments, keys, output, source, terminal
+from recfeed import _class_names, _side_index
+from recfeed._cli import arguments, audit, output, source, terminal
+from recfeed._cli.keys import Keys
 from recfeed._cli.report import Report, counted
 from recfeed._dataset import Dataset
 from recfeed._errors import Error, FormatError
+from recfeed._faults import logger
 from recfeed._staging import staged
 from recfeed._urls import is_url
 
@@ -34,12 +36,14 @@ def run(options: Namespace, report: Report) -> None:
         targets = [options.output]
     elif any(map(is_url, paths)):
         raise ValueError("nothing can be written beside a URL; name a local file with -o")
-    output.claim(targets, paths, force=options.force)
+    output.claim(targets, [*paths, *map(_class_names.path_beside, paths)], force=options.force)
 
     written, total = [], 0
     for path, target in zip(paths, targets, strict=True):
         with source.open_files([path], options) as shard:
-            shard._audit_indexes()  # An old one that is wrong is what is being mended.
+            for fault, missing in audit.mismatches(shard):
+                if missing:  # Any other fault of an old index is what is being mended.
+                    logger.warning("%s", fault)
             if faults := list(_damage(shard)):
                 for fault in faults:
                     report.fault(fault)
@@ -60,6 +64,8 @@ def _damage(shard: Dataset) -> Iterator[Error]:
 
 def _lines(shard: Dataset) -> Iterator[bytes]:
     [index] = shard._index()
-    spans = pairwise(map(int, index.starts))
-    for key, (start, end) in zip(keys.by_position(shard) or range(len(shard)), spans, strict=True):
+    keys = Keys(shard)
+    for position, (start, end) in enumerate(pairwise(map(int, index.starts))):
+        if (key := keys[position]) is None:
+            key = position
         yield _side_index.line(shard.format, key, start, end - start)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from recfeed._cli import arguments, contents, labels, loading, source, terminal
+from recfeed._cli import arguments, audit, contents, labels, loading, source, terminal
 from recfeed._cli.contents import Contents, Examples
 from recfeed._cli.decoding import Decoder, placed
 from recfeed._cli.report import Report, byte_size, counted, files, row
@@ -46,6 +46,9 @@ def run(options: Namespace, report: Report) -> None:
         records=len(sizes),
         record_bytes=facts,
     )
+    for fault, missing in audit.mismatches(data, in_full=False):
+        if missing:
+            report.fault(fault)
     found = contents.survey(data, options)
     note = f" (InsightFace; {len(found.left_out):,} hold no image)" if found.left_out else ""
     kind = "bytes of no known kind" if found.name == "other" else found.name
@@ -60,7 +63,7 @@ def run(options: Namespace, report: Report) -> None:
     report.add(sampled=tally.records)
     _report_images(tally, report)
     _report_labels(tally.labels, found, classes_of(data), report)
-    snippet = loading.snippet(data, found, options, typical)
+    snippet = loading.snippet(data, found, options, typical, bool(report.fault_count))
     report.add("", "To load it:", "", *snippet.split("\n"), snippet=snippet)
     if report.fault_count:
         report.add("", "This data is damaged. recfeed verify checks all of it.")
@@ -139,13 +142,15 @@ def _tally(
         elif record.position not in found.left_out:
             try:
                 stored = list(map(decoder.describe, found.images(record)))
-                _, values, boxes = found.sample(record)
+                _, values, boxes, _ = found.sample(record)
             except Error as error:
                 report.fault(placed(error, record.place))
                 continue
             tally.kinds.update(f"{image.format} {_CHANNELS[image.channels]}" for image in stored)
             tally.widths += [image.width for image in stored]
             tally.heights += [image.height for image in stored]
+            if boxes is None:
+                found.label_kind = found.label_kind.including(values)
             tally.labels.update((values[:1] if boxes is None else boxes[:, 0]).tolist())
     return tally
 

@@ -1,53 +1,85 @@
 """The keys of RecordIO records. Programs look records up by them, so copies must keep them."""
 
 from contextlib import suppress
-from itertools import count
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from recfeed import _insightface, _side_index
 from recfeed._cli import source
 from recfeed._dataset import Dataset
-from recfeed._errors import Error
+from recfeed._errors import Error, FormatError
+from recfeed._faults import logger
 from recfeed._native import parse_image_record
+from recfeed._remote import Storage
 
 Key = int | str
 
 
-def by_position(dataset: Dataset) -> list[Key] | None:
-    """None if the records have none that can be kept, so that their numbers must do."""
-    if dataset.format != "recordio" or dataset.compression:
-        return None
-    found = [key for shard in range(len(dataset.paths)) for key in _listed(dataset, shard)]
-    if not any(key is not None for key in found):
-        found = _ids(dataset)
-    known = [key for key in found if key is not None]
-    if not known or len(set(known)) < len(known):
-        return None
-    spare = count(max((key for key in known if isinstance(key, int)), default=-1) + 1)
-    return [next(spare) if key is None else key for key in found]
+class _Found(NamedTuple):
+    positions: NDArray[np.int64]
+    keys: NDArray[Any]  # uint64, or objects if any key is a word or negative
 
 
-def _listed(dataset: Dataset, shard: int) -> list[Key | None]:
+class Keys:
+    """Each record's own key, or None throughout if they have none that can be kept."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        self._keys: NDArray[Any] | None = None
+        if dataset.format != "recordio" or dataset.compression:
+            return
+        if not (found := _listed(dataset) or _ids(dataset)):
+            return
+        positions, keys = map(np.concatenate, zip(*found, strict=True))
+        plain = keys.dtype != object
+        if len(np.unique(keys) if plain else set(keys)) < len(keys):
+            logger.warning("%s: keys repeat, so the records are numbered anew", dataset.paths[0])
+            return
+        top = keys.max() if plain else max((k for k in keys if isinstance(k, int)), default=-1)
+        unlisted = np.ones(len(dataset), bool)
+        unlisted[positions] = False
+        self._keys = np.empty(len(dataset), keys.dtype)
+        self._keys[positions] = keys
+        self._keys[unlisted] = [int(top) + 1 + number for number in range(unlisted.sum())]
+
+    def __getitem__(self, position: int) -> Key | None:
+        return None if self._keys is None else self._keys.item(position)
+
+
+def _listed(dataset: Dataset) -> list[_Found]:
     """An index that no longer matches, as after a cut, may still be right about most records."""
-    starts = dataset._index()[shard].starts[:-1].tolist()
-    path, storage = dataset._absolute_paths[shard], dataset._storage
-    for index in _side_index.candidates(path, "recordio", storage):
-        with suppress(ValueError):
-            keys = {offset: key for key, offset in _side_index.read_keys(index, storage).items()}
-            if sum(start in keys for start in starts) * 2 > len(starts):
-                return list(map(keys.get, starts))
-    return [None] * len(starts)
+    found, first = [], 0
+    for path, index in zip(dataset._absolute_paths, dataset._index(), strict=True):
+        starts = index.starts[:-1]
+        for side_file in _side_index.candidates(path, "recordio", dataset._storage):
+            with suppress(ValueError, OverflowError):
+                keys, offsets = _read(side_file, dataset._storage)
+                _, records, lines = np.intersect1d(starts, offsets, return_indices=True)
+                if len(records) * 2 > len(starts):
+                    found.append(_Found(first + records, keys[lines]))
+                    break
+        first += len(starts)
+    return found
 
 
-def _ids(dataset: Dataset) -> list[Key | None]:
+def _read(path: str, storage: Storage) -> tuple[NDArray[Any], NDArray[np.uint64]]:
+    try:
+        keys, offsets = (_side_index.read_column(path, column, storage) for column in (0, 1))
+        return np.frombuffer(keys, np.uint64), np.frombuffer(offsets, np.uint64)
+    except FormatError:
+        by_key = _side_index.read_keys(path, storage)
+        return np.array(list(by_key), object), np.fromiter(by_key.values(), np.uint64)
+
+
+def _ids(dataset: Dataset) -> list[_Found]:
     """InsightFace's readers need its keys, which the image headers repeat."""
     if not len(_insightface.bookkeeping_positions(dataset)):
         return []
-    return [_id(record) for record in source.records(dataset)]
-
-
-def _id(record: source.Record | Error) -> int | None:
-    with suppress(Error):
-        if not isinstance(record, Error):
-            _, id, _ = parse_image_record(record.payload)
-            return id
-    return None
+    ids, sound = np.zeros(len(dataset), np.uint64), np.zeros(len(dataset), bool)
+    for record in source.records(dataset):
+        with suppress(Error):
+            if not isinstance(record, Error):
+                _, ids[record.position], _ = parse_image_record(record.payload)
+                sound[record.position] = True
+    return [_Found(np.flatnonzero(sound), ids[sound])]

@@ -23,6 +23,9 @@ class LabelKind(NamedTuple):
     widths: frozenset[int] = frozenset()
     boxes: bool = False
 
+    def including(self, values: Values) -> "LabelKind":
+        return LabelKind(self.whole and is_whole(values), self.widths | {len(values)}, self.boxes)
+
     def loader_arguments(self) -> dict[str, Any]:
         arguments: dict[str, Any] = {"boxes": True} if self.boxes else {}
         if not self.whole:
@@ -32,7 +35,7 @@ class LabelKind(NamedTuple):
         return arguments
 
 
-def survey(labels: Iterable[Values], *, may_be_boxes: bool) -> LabelKind:
+def kind_of(labels: Iterable[Values], *, may_be_boxes: bool) -> LabelKind:
     whole, widths, boxes, objects = True, set(), may_be_boxes, 0
     for values in labels:
         whole = whole and is_whole(values)
@@ -40,6 +43,10 @@ def survey(labels: Iterable[Values], *, may_be_boxes: bool) -> LabelKind:
         if boxes := boxes and _is_detection_label(values):
             objects += len(boxes_of_label(values))
     return LabelKind(boxes=True) if boxes and objects else LabelKind(whole, frozenset(widths))
+
+
+def has_more_than_boxes(detection_label: Values) -> bool:
+    return bool(detection_label[1] > len(BOX_KEYS))
 
 
 def is_whole(values: Values) -> bool:

@@ -1,6 +1,7 @@
 """The loaders that `preview` and `bench` run, and that `info` writes out as Python."""
 
 import inspect
+import math
 from argparse import Namespace
 from typing import Any
 
@@ -21,16 +22,27 @@ def training_transform(side: int) -> list[object]:
 
 
 def image_loader(data: Data, contents: Contents, options: Namespace, **more: Any) -> ImageLoader:
-    limits = {"max_pixels": options.max_pixels, "max_scans": options.max_scans}
-    return ImageLoader(data, **limits, **contents.loader_arguments(), **more)  # type: ignore[arg-type]
+    """It takes any label, since one unlike those surveyed is no damage. Padding is NaN."""
+    arguments = contents.loader_arguments() | {
+        "label_dtype": "float64",
+        "label_width": max([1, *contents.label_kind.widths]),
+        "fill_label": math.nan,
+        "max_pixels": options.max_pixels,
+        "max_scans": options.max_scans,
+    }
+    return ImageLoader(data, **arguments, **more)  # type: ignore[arg-type]
 
 
 def example_batch_size(record_bytes: float) -> int:
     return int(min(max(_BATCH_BYTES // max(record_bytes, 1), 1), 256))
 
 
-def snippet(data: Data, contents: Contents, options: Namespace, record_bytes: float) -> str:
+def snippet(
+    data: Data, contents: Contents, options: Namespace, record_bytes: float, damaged: bool
+) -> str:
     opening = _changed(options, "split", "max_record_bytes")
+    if damaged:
+        opening.append("on_error='skip'")
     if options.storage_options:
         opening.append("storage_options=storage_options")  # Not written out: it may hold secrets.
     name = repr(_short_name(data, options))

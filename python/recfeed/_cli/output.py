@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import resource
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
@@ -10,9 +11,14 @@ from contextlib import ExitStack, contextmanager, suppress
 from recfeed import _class_names, _side_index
 from recfeed._cli.report import counted, files
 from recfeed._dataset import Dataset
+from recfeed._faults import logger
 from recfeed._staging import staged
 from recfeed._urls import is_url
 from recfeed._writer import Format, Writer, shard_paths
+
+_MISLEADING = re.compile(
+    r"@\d+|\.(G[Zz]|gZ|(?i:zst|bz2|xz|lz4|zip|tar))$|\.rec\.tfrec\w*|\.tfrec\w*\.rec\b"
+)
 
 
 def claim(paths: Iterable[str], inputs: Iterable[str], *, force: bool) -> None:
@@ -23,6 +29,8 @@ def claim(paths: Iterable[str], inputs: Iterable[str], *, force: bool) -> None:
             raise ValueError("output must be a local file; copy it to the URL afterwards")
         if not os.path.isdir(folder := os.path.dirname(path) or "."):
             raise FileNotFoundError(errno.ENOENT, "there is no such folder to write in", folder)
+        if not os.access(folder, os.W_OK):
+            raise PermissionError(errno.EACCES, "this folder cannot be written in", folder)
         if os.path.exists(path) and not os.path.isfile(path):
             raise ValueError(f"{path} exists and is not a file")
         existing += [path] if os.path.lexists(path) else []
@@ -52,15 +60,22 @@ class RecordOutput:
     """Record files, their indexes, and the names of their classes."""
 
     def __init__(self, options: Namespace, format: Format, inputs: Iterable[str]) -> None:
+        if misleading := _MISLEADING.search(os.path.basename(options.output)):
+            raise ValueError(
+                f"OUT's name has {misleading[0]!r}, which it would not live up to: name it .rec or "
+                ".tfrecord, with .gz to compress, and use --shards for several files"
+            )
         self._options, self.format = options, format
+        self.count, self._lost_keys = 0, False
         self.paths = shard_paths(options.output, options.shards)
-        self.holds_keys = format == "recordio" and not options.output.endswith(".gz")
+        self._holds_keys = format == "recordio" and not options.output.endswith(".gz")
         self._names_path = _class_names.path_beside(self.paths[0])
         indexes = [name for path in self.paths for name in _side_index.own_names(path, format)]
         claim([*self.paths, *indexes, self._names_path], inputs, force=options.force)
 
     @contextmanager
-    def writing(self, classes: list[str] | None) -> Iterator[Writer]:
+    def writing(self, classes: list[str] | None) -> Iterator[None]:
+        """`write` is for use within this."""
         _allow_open_files(2 * len(self.paths))
         with ExitStack() as stack:
             if classes is not None:
@@ -68,13 +83,25 @@ class RecordOutput:
                 names.write(_class_names.encode(classes))
                 names.flush()
             options = self._options
-            yield stack.enter_context(Writer(options.output, self.format, shards=options.shards))
+            self._writer = stack.enter_context(
+                Writer(options.output, self.format, shards=options.shards)
+            )
+            yield
         if classes is None:
             with suppress(FileNotFoundError):
                 os.unlink(self._names_path)  # They were those of the data that was replaced.
 
-    def describe(self, records: int) -> str:
-        return f"Wrote {counted(records, 'record')} to {files(self.paths)}"
+    def write(self, payload: bytes, key: int | str | None) -> None:
+        if not self._holds_keys and key not in (None, self.count) and not self._lost_keys:
+            self._lost_keys = True
+            logger.warning(
+                "the records' keys are left out: only plain RecordIO has a place for them"
+            )
+        self._writer.write(payload, key if self._holds_keys else None)
+        self.count += 1
+
+    def describe(self) -> str:
+        return f"Wrote {counted(self.count, 'record')} to {files(self.paths)}"
 
 
 def _allow_open_files(more: int) -> None:

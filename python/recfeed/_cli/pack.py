@@ -10,6 +10,7 @@ from recfeed._cli.pack_sources import open_for_packing
 from recfeed._cli.parallel import map_in_order
 from recfeed._cli.report import Report, counted
 from recfeed._errors import Error
+from recfeed._faults import logger
 from recfeed._image_content import IMAGE_KEYS, LABEL_KEYS
 from recfeed._pack import pack_example, pack_image_record
 from recfeed._writer import format_of_name
@@ -52,28 +53,40 @@ def run(options: Namespace, report: Report) -> None:
     out = output.RecordOutput(options, format, source.inputs())
     prepared = map_in_order(source.prepare, source.items(), options.threads, source.item_bytes)
 
-    written = 0
-    with out.writing(source.classes) as writer:
+    for fault in source.first_faults:
+        report.fault(fault)
+
+    omitted: set[str] = set()
+    with out.writing(source.classes):
         for item in terminal.progress(prepared, "pack", source.count):
             if isinstance(item, Error):
                 report.fault(item)
             elif item is not None:
                 content, key = item
                 if isinstance(content, Sample) and format == "recordio":
-                    content = _image_record(content, key if isinstance(key, int) else written)
+                    omitted.update(content.other_features)
+                    content = _image_record(content, key if isinstance(key, int) else out.count)
                 elif isinstance(content, Sample):
-                    content = _example(content, source.label_kind)
-                writer.write(content, key if out.holds_keys else None)
-                written += 1
-        if not written:
+                    kind, values = source.label_kind, content.labels
+                    if kind.boxes and labels.has_more_than_boxes(values):
+                        omitted.add("each object's further values")
+                    content = _example(content, kind)
+                out.write(content, key)
+        if not out.count:
             raise ValueError("there is no sound record to pack, so nothing was written")
 
+    if omitted:
+        logger.warning(
+            "left out, since %s has no place for them: %s", format, ", ".join(sorted(omitted))
+        )
     classes = f", in {counted(len(source.classes), 'class')}" if source.classes else ""
-    left_out = f" Left out: {counted(report.fault_count, 'bad one')}." * bool(report.fault_count)
+    faults = f" Not packed: see the {counted(report.fault_count, 'fault')} above." * bool(
+        report.fault_count
+    )
     report.add(
-        f"{out.describe(written)}{classes}.{left_out}",
+        f"{out.describe()}{classes}.{faults}",
         files=out.paths,
-        records=written,
+        records=out.count,
         classes=source.classes,
     )
 
@@ -87,9 +100,9 @@ def _image_record(sample: Sample, id: int) -> bytes:
 def _example(sample: Sample, label_kind: labels.LabelKind) -> bytes:
     features = {IMAGE_KEYS[0]: sample.image}
     if label_kind.boxes:
-        boxes = labels.boxes_of_label(sample.labels) if sample.boxes is None else sample.boxes
-        return pack_example(features | labels.features_of_boxes(boxes))
-    whole = label_kind.whole and labels.is_whole(sample.labels)
+        return pack_example(
+            features | labels.features_of_boxes(labels.boxes_of_label(sample.labels))
+        )
     return pack_example(
-        features | {LABEL_KEYS[0]: sample.labels.astype(np.int64 if whole else "f4")}
+        features | {LABEL_KEYS[0]: sample.labels.astype(np.int64 if label_kind.whole else "f4")}
     )

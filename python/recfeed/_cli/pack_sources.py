@@ -5,6 +5,7 @@ import tempfile
 from argparse import Namespace
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain
 from typing import Any, NamedTuple, Protocol
 
@@ -12,13 +13,13 @@ import numpy as np
 
 from recfeed import _lst
 from recfeed._class_folders import ClassFolders
-from recfeed._cli import contents, keys, labels, output, source
+from recfeed._cli import audit, contents, keys, labels, output, source, terminal
 from recfeed._cli.contents import Sample
 from recfeed._cli.decoding import Decoder, placed
 from recfeed._cli.source import Record
 from recfeed._data import classes_of
 from recfeed._dataset import Dataset
-from recfeed._errors import Error, FormatError, LimitError
+from recfeed._errors import Error, FormatError, LimitError, SchemaError
 from recfeed._faults import logger
 from recfeed._native import permutation
 
@@ -36,6 +37,7 @@ class PackSource(Protocol):
     classes: list[str] | None
     count: int | None
     label_kind: labels.LabelKind
+    first_faults: list[Error]  # known before any item is read
 
     def inputs(self) -> Iterable[str]:
         """The files that must not be replaced."""
@@ -75,9 +77,10 @@ class _Files:
     def __init__(self, files: list[_File], classes: list[str] | None, options: Namespace) -> None:
         self._files, self._options, self._decoder = files, options, Decoder(options)
         self.classes = classes
+        self.first_faults: list[Error] = []
         self.count: int | None = len(files)
         distinct = dict.fromkeys(file.labels for file in files)
-        self.label_kind = labels.survey(map(np.array, distinct), may_be_boxes=True)
+        self.label_kind = labels.kind_of(map(np.array, distinct), may_be_boxes=True)
 
     def inputs(self) -> Iterable[str]:
         return chain(self._options.source, (file.path for file in self._files))
@@ -97,6 +100,8 @@ class _Files:
                 self._decoder.check(image)
         except Error as error:
             return type(error)(error.reason, item.path)
+        except PermissionError as error:
+            return FormatError(error.strerror or "unreadable", item.path)
         return Packable(Sample(image, np.array(item.labels)), item.key)
 
     def _read(self, path: str) -> bytes:
@@ -148,27 +153,37 @@ def _locate(root: str, listed: str) -> str:
 class _Records:
     def __init__(self, dataset: Dataset, format: str, options: Namespace) -> None:
         self._dataset, self._options, self._decoder = dataset, options, Decoder(options)
+        self.first_faults: list[Error] = []
+        for fault, missing in audit.mismatches(dataset):
+            if missing:
+                self.first_faults.append(fault)
+            else:
+                logger.warning("%s", fault)
         self._contents = found = contents.survey(dataset, options)
         if options.resize and not found.has_samples:
             raise FormatError("--resize needs one encoded image a record", dataset.paths[0])
         # InsightFace's bookkeeping would be wrong in shards, and its newer sets go without.
         self._rebuilds = found.has_samples and (format != dataset.format or bool(found.left_out))
-        self._keys = (
-            keys.by_position(dataset) if format == "recordio" and not self._rebuilds else None
-        )
+        self._keys = keys.Keys(dataset) if format == "recordio" and not self._rebuilds else None
+        self._needs_labels = False
+        if isinstance(found, contents.Examples) and self._rebuilds:
+            self._needs_labels = found.label_key is not None and not found.label_kind.boxes
+            if found.label_key is None and not found.label_kind.boxes:
+                logger.warning("no label was found, so all are 0; --label-key names one")
+        elif isinstance(found, contents.Examples) and options.resize and found.image_keys[1:]:
+            logger.warning("only %s is resized, and not the other images", found.image_key)
+        elif self._rebuilds and format == "tfrecord" and not found.label_kind.boxes:
+            # RecordIO stores all labels as floats. One feature must have one type throughout.
+            found.label_kind = labels.kind_of(self._all_labels(), may_be_boxes=False)
         self.classes, self.label_kind = classes_of(dataset), found.label_kind
         self.count = source.known_count(dataset)
-        if isinstance(found, contents.Examples):
-            self._warn_of_losses(found)
 
-    def _warn_of_losses(self, found: contents.Examples) -> None:
-        kept = [*labels.BOX_KEYS] if found.label_kind.boxes else [found.label_key]
-        if self._rebuilds and (lost := sorted(set(found.keys) - {found.image_key, *kept})):
-            logger.warning("RecordIO has no place for these features: %s", ", ".join(lost))
-        elif self._options.resize and len(found.image_keys) > 1:
-            logger.warning("only %s is resized, and not the other images", found.image_key)
-        if self._rebuilds and kept == [None]:
-            logger.warning("no label was found, so all are 0; --label-key names one")
+    def _all_labels(self) -> Iterator[labels.Values]:
+        records = source.records(self._dataset)
+        for record in terminal.progress(records, "labels", source.known_count(self._dataset)):
+            with suppress(Error):
+                if isinstance(record, Record):
+                    yield self._contents.sample(record).labels
 
     def inputs(self) -> Iterable[str]:
         return output.files_of(self._dataset)
@@ -194,30 +209,44 @@ class _Records:
             return placed(error, item.place)
 
     def _content(self, record: Record) -> Sample | bytes:
-        found = self._contents
-        if self._options.resize:
-            sample = found.sample(record)
-            image, size = self._decoder.resize(sample.image, upright=sample.boxes is None)
-            if self._rebuilds:
-                return sample._replace(image=image)
-            return found.with_image(record, image, size)
-        for image in found.images(record):
-            self._decoder.check(image)
-        return found.sample(record) if self._rebuilds else record.payload
+        found, resize = self._contents, self._options.resize
+        images = found.images(record)
+        if not (self._rebuilds or (resize and images)):
+            for image in images:
+                self._decoder.check(image)
+            return record.payload
+        sample = found.sample(record)
+        if not sample.image and isinstance(found, contents.Examples):
+            raise SchemaError(f"it does not hold one image under {found.image_key!r}")
+        if self._needs_labels and not len(sample.labels):
+            raise SchemaError("it has no label, and RecordIO needs one")
+        if not resize:
+            self._decoder.check(sample.image)
+            return sample
+        image, size = self._decoder.resize(sample.image, upright=sample.boxes is None)
+        return (
+            sample._replace(image=image)
+            if self._rebuilds
+            else found.with_image(record, image, size)
+        )
 
 
 def _shuffled_on_disk(
     records: Iterator[Record | Error], options: Namespace
 ) -> Iterator[Record | Error]:
     """For data that is slow to read out of order. The copy has no name, so it cannot be left."""
-    places, ends = [], array("Q", [0])
+    paths, positions, offsets, ends = [], array("q"), array("q"), array("q", [0])
     with tempfile.TemporaryFile(dir=os.path.dirname(options.output) or ".") as copy:
         for record in records:
             if isinstance(record, Error):
                 yield record
             else:
-                places.append(record.place)
+                path, position, offset = record.place
+                paths.append(path)
+                positions.append(position)
+                offsets.append(offset or 0)
                 ends.append(ends[-1] + copy.write(record.payload))
-        for number in _order(len(places), options):
+        for number in _order(len(paths), options):
             copy.seek(ends[number])
-            yield Record(copy.read(ends[number + 1] - ends[number]), places[number])
+            place = paths[number], positions[number], offsets[number]
+            yield Record(copy.read(ends[number + 1] - ends[number]), place)

@@ -61,7 +61,7 @@ def run(options: Namespace, report: Report) -> None:
     output.claim([options.output], inputs, force=options.force)
     found = contents.survey(data, options)
     if not found.has_samples:
-        reason = "no encoded image was found in its records; recfeed info says what they hold"
+        reason = "its records are not one encoded image each; recfeed info says what they hold"
         raise FormatError(reason, data.paths[0])
 
     positions, side = _positions(data, found, options), options.size
@@ -110,6 +110,7 @@ def _caption(batch: ImageBatch, row: int, classes: list[str] | None) -> str:
     if not batch.valid[row]:
         return "damaged"
     values = [] if batch.labels is None else np.ravel(batch.labels[row]).tolist()
+    values = [value for value in values if not np.isnan(value)]
     return ", ".join(labels.title(value, classes if len(values) == 1 else None) for value in values)
 
 

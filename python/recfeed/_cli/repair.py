@@ -2,11 +2,13 @@
 
 from argparse import ArgumentParser, Namespace
 
-from recfeed._cli import arguments, contents, decoding, keys, output, source
+from recfeed._cli import arguments, audit, contents, decoding, output, source
+from recfeed._cli.keys import Keys
 from recfeed._cli.report import Report, counted
 from recfeed._data import classes_of
 from recfeed._dataset import Dataset
-from recfeed._errors import Error, FormatError
+from recfeed._errors import CorruptRecordError, Error, FormatError
+from recfeed._faults import logger
 from recfeed._writer import Format, format_of_name
 
 
@@ -30,28 +32,39 @@ def run(options: Namespace, report: Report) -> None:
         raise ValueError(f"the data is {format}, and OUT's name is not; recfeed pack converts")
     inputs = [*output.files_of(data), *(fault.path or "" for fault in unreadable)]
     out = output.RecordOutput(options, format, inputs)
-    for fault in (*unreadable, *data._audit_indexes()):
+    mismatches = audit.mismatches(data)
+    for fault in (*unreadable, *(mismatch.fault for mismatch in mismatches)):
         report.fault(fault)
-    old_keys = keys.by_position(data) if out.holds_keys else None
+    keys = Keys(data)
 
-    kept = lost = 0
-    with out.writing(classes_of(data)) as writer:
+    records, stretches = sum(mismatch.missing for mismatch in mismatches), 0
+    with out.writing(classes_of(data)):
         for checked in decoding.check_all(data, contents.survey(data, options), options):
             if isinstance(checked, Error):
                 report.fault(checked)
-                lost += 1
+                is_stretch = isinstance(checked, CorruptRecordError) and not _is_indexed(data)
+                records, stretches = records + (not is_stretch), stretches + is_stretch
             else:
-                record = checked.record
-                writer.write(record.payload, old_keys[record.position] if old_keys else None)
-                kept += 1
-        if not kept:
+                out.write(checked.record.payload, keys[checked.record.position])
+        if not out.count:
             raise FormatError("it has no intact record, so nothing was written", data.paths[0])
 
-    losses = [counted(lost, "damaged record")] * bool(lost)
-    losses += [counted(len(unreadable), "whole file")] * bool(unreadable)
+    if stretches and data.compression and format == "recordio":
+        logger.warning(
+            "damage to a compressed stream can change bytes before it shows, and RecordIO has no "
+            "checksum to tell which: some of the copied records may be changed"
+        )
+    counts = {"record": records, "damaged stretch": stretches, "whole file": len(unreadable)}
+    losses = [counted(count, noun) for noun, count in counts.items() if count]
     report.add(
-        f"{out.describe(kept)}. Left out: {' and '.join(losses) or 'nothing'}.",
+        f"{out.describe()}. Lost: {' and '.join(losses) or 'nothing'}.",
         files=out.paths,
-        records=kept,
-        lost=lost,
+        records=out.count,
+        lost=records + stretches,
     )
+
+
+def _is_indexed(dataset: Dataset) -> bool:
+    """Only an index that matches tells how many records a stretch of damage covers."""
+    indexes = dataset._shard_indexes
+    return indexes is not None and all(index.side_file for index in indexes)

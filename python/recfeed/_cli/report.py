@@ -13,13 +13,13 @@ _ARGUMENT = re.compile(
     r"\b(max_pixels|max_scans|max_record_bytes|memory_limit|batch_size|image_key|label_key|split(?==))"
     r"(=(?=\d))?=?"
 )
+_JSON_START = '{"faults": ['
 
 
 class Report:
     def __init__(self, *, as_json: bool) -> None:
         self._as_json = as_json
         self._facts: dict[str, Any] = {}
-        self._faults: list[dict[str, Any]] = []
         self.fault_count = 0
 
     def add(self, *lines: str, **facts: Any) -> None:
@@ -29,16 +29,19 @@ class Report:
             terminal.say(line)
 
     def fault(self, error: Error) -> None:
-        self.fault_count += 1
+        """Printed at once, since there may be millions."""
         if self._as_json:
             place = {"path": error.path, "record": error.record, "offset": error.offset}
-            self._faults.append(place | {"kind": type(error).__name__, "reason": _reason(error)})
+            fields = place | {"kind": type(error).__name__, "reason": _reason(error)}
+            terminal.say(f"{'  ,' if self.fault_count else _JSON_START} {json.dumps(fields)}")
         else:
             terminal.say(_describe(error))
+        self.fault_count += 1
 
     def finish(self) -> None:
         if self._as_json:
-            for line in json.dumps(self._facts | {"faults": self._faults}, indent=2).splitlines():
+            terminal.say(f"{'' if self.fault_count else _JSON_START}],")
+            for line in json.dumps(self._facts, indent=2).splitlines()[1:]:
                 terminal.say(line)
 
     def fail(self, error: Exception) -> None:
@@ -60,7 +63,7 @@ def _describe(error: Exception) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"
+    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith(('s', 'ch')) else 's'}"
 
 
 def byte_size(count: float) -> str:

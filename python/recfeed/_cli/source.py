@@ -1,15 +1,18 @@
 """Opens what the user named, and walks through its records."""
 
+import os
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from recfeed import _paths
+from recfeed import _class_folders, _paths
 from recfeed._data import Data, open_data
 from recfeed._dataset import MAX_NESTING, Dataset
 from recfeed._errors import CorruptRecordError, Error, FormatError, LimitError, Place
 from recfeed._native import Reader
 from recfeed._remote import Storage
+
+_SIDE_FILES = (".idx", ".tfindex", ".index", ".classes.json")
 
 
 class Record(NamedTuple):
@@ -22,7 +25,8 @@ class Record(NamedTuple):
 
 
 def named(options: Namespace) -> str | list[str]:
-    names: list[str] = options.source
+    """A shell's "train*" is meant for the shards, and not for the indexes beside them."""
+    names: list[str] = [n for n in options.source if not n.endswith(_SIDE_FILES)] or options.source
     return names[0] if len(names) == 1 else names
 
 
@@ -52,6 +56,8 @@ def open_what_can_be(options: Namespace) -> tuple[Data, list[Error]]:
     try:
         return open_source(options), []
     except FormatError:
+        if options.split is None and os.path.isdir(name := options.source[0]):
+            _class_folders.find(name)  # If the layout of class folders is at fault, it says why.
         readable, faults = [], list[Error]()
         for path in resolve(options):
             try:
@@ -78,10 +84,20 @@ def records(data: Data, positions: Iterable[int] | None = None) -> Iterator[Reco
         return
     wanted = iter(range(len(data)) if positions is None else positions)
     reader = Reader(data._source)
-    yield from _attempts(lambda: Record(reader.read(next(wanted)), reader.place))
+
+    def read() -> Record | Error:
+        position = next(wanted)
+        try:
+            return Record(reader.read(position), reader.place)
+        except OSError as error:
+            if isinstance(data, Dataset):
+                raise
+            return FormatError(error.strerror or "unreadable", data.paths[position], position)
+
+    yield from _attempts(read)
 
 
-def _attempts(read: Callable[[], Record]) -> Iterator[Record | Error]:
+def _attempts(read: Callable[[], Record | Error]) -> Iterator[Record | Error]:
     while True:
         try:
             yield read()

@@ -16,6 +16,8 @@ _T = TypeVar("_T")
 
 
 def prepare() -> None:
+    # Python has no stream for a descriptor that was closed.
+    sys.stdout, sys.stderr = (stream or io.StringIO() for stream in (sys.stdout, sys.stderr))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
 
@@ -36,9 +38,7 @@ def printable(text: str) -> str:
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
 
 
-def _write(stream: TextIO | None, text: str) -> None:
-    if stream is None:
-        return
+def _write(stream: TextIO, text: str) -> None:
     try:
         with tqdm.external_write_mode(stream):
             stream.write(text)
@@ -46,7 +46,7 @@ def _write(stream: TextIO | None, text: str) -> None:
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
         # When nobody is reading any more, the work and its exit status still matter.
-        if not isinstance(error, BrokenPipeError):
+        if stream is sys.stdout and not isinstance(error, BrokenPipeError):
             raise
 
 
@@ -64,7 +64,7 @@ def progress(items: Iterable[_T], title: str, total: int | None) -> Iterator[_T]
 
 class _Warnings(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        if record.funcName != "pass_over":  # Commands list every bad sample themselves.
+        if not hasattr(record, "passed_over"):  # Commands list every bad sample themselves.
             complain(f"warning: {record.getMessage()}")
 
 

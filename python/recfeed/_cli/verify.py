@@ -2,10 +2,11 @@
 
 from argparse import ArgumentParser, Namespace
 
-from recfeed._cli import arguments, contents, decoding, source
+from recfeed._cli import arguments, audit, contents, decoding, source
 from recfeed._cli.report import Report, counted
 from recfeed._dataset import Dataset
 from recfeed._errors import Error, FormatError
+from recfeed._faults import logger
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -16,20 +17,24 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace, report: Report) -> None:
     """Check the framing, CRCs and index, decode every image, and list each fault."""
     data, unreadable = source.open_what_can_be(options)
-    index_faults = data._audit_indexes() if isinstance(data, Dataset) else []
-    for fault in (*unreadable, *index_faults):
+    mismatches = audit.mismatches(data)
+    for fault in (*unreadable, *(mismatch.fault for mismatch in mismatches)):
         report.fault(fault)
 
-    intact = damaged = images = 0
-    for checked in decoding.check_all(data, contents.survey(data, options), options):
+    found = contents.survey(data, options)
+    intact = damaged = images = imageless = 0
+    for checked in decoding.check_all(data, found, options):
         if isinstance(checked, Error):
             report.fault(checked)
             damaged += 1
         else:
             intact += 1
             images += checked.images
-    if isinstance(data, Dataset) and not intact + damaged:
-        report.fault(FormatError("it holds no records: it has 0 bytes", data.paths[0], offset=0))
+            imageless += not checked.images
+    if isinstance(data, Dataset):
+        _report_empty_files(data, report, all_are=not intact + damaged)
+    if found.has_samples and (imageless := imageless - len(found.left_out)):
+        logger.warning("there is no image in %s", counted(imageless, "intact record"))
 
     decoded = f"{counted(images, 'image')} decoded" if images else "no encoded images found"
     verdict = counted(report.fault_count, "fault") if report.fault_count else "Sound"
@@ -42,9 +47,19 @@ def run(options: Namespace, report: Report) -> None:
     )
     if not isinstance(data, Dataset) or not intact:
         return
-    if damaged or unreadable:
+    if damaged or unreadable or any(mismatch.missing for mismatch in mismatches):
         report.add("To save what is intact: recfeed repair SOURCE -o OUT")
-    elif index_faults:
+    elif mismatches:
         report.add("If no records are missing, renew the index: recfeed index SOURCE --force")
     elif data.format == "recordio":
         report.add("RecordIO has no checksum, so changed bytes that still decode would not show.")
+
+
+def _report_empty_files(dataset: Dataset, report: Report, all_are: bool) -> None:
+    """Writers do leave some shards empty, but even an empty gzip stream has bytes."""
+    for shard, path in enumerate(dataset.paths):
+        has_no_bytes = not dataset._source.size(shard)
+        if all_are or (has_no_bytes and path.endswith(".gz")):
+            report.fault(FormatError("it holds no records", path, offset=0))
+        elif has_no_bytes:
+            logger.warning("%s is empty", path)

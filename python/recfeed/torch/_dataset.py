@@ -32,9 +32,6 @@ class ImageDataset(torch.utils.data.Dataset):
         transform: Called with each image: a uint8 tensor of channels x height x width.
         target_transform: Called with each label.
         pil: Give Pillow images instead, as torchvision's `ImageFolder` does.
-
-    Attributes:
-        classes: As in `recfeed.ImageLoader`.
     """
 
     __module__ = "recfeed.torch"
@@ -78,10 +75,14 @@ class ImageDataset(torch.utils.data.Dataset):
         self._data = open_data(
             source, split, index_dir, storage_options, max_record_bytes, max_nesting
         )
-        self.classes = classes_of(self._data)
         feed = self._feed_over(indices)
         self._content = _image_content.inspect(feed, image_key, label_key, boxes=False)
         self._members = feed.members
+
+    @cached_property
+    def classes(self) -> list[str] | None:
+        """As in `recfeed.ImageLoader`."""
+        return classes_of(self._data)
 
     def __len__(self) -> int:
         return len(self._members)

@@ -1,0 +1,78 @@
+"""Holds every index file beside a dataset against where its records really lie."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from recfeed import _side_index
+from recfeed._data import Data
+from recfeed._dataset import Dataset
+from recfeed._errors import CorruptRecordError, Error, FormatError
+from recfeed._urls import display_name
+
+
+class Mismatch(NamedTuple):
+    fault: Error
+    missing: int = 0  # The records that the index shows to be cut off.
+
+
+def mismatches(data: Data, *, in_full: bool = True) -> list[Mismatch]:
+    """To be called before anything needs the dataset's index, if all of that is to be checked."""
+    if not isinstance(data, Dataset):
+        return []
+    found, first = [], 0
+    beside = [_index_files(data, shard) for shard in range(len(data.paths))]
+    for shard, index in enumerate(data._index(exact=in_full) if any(beside) else ()):
+        if in_full or not index.side_file:
+            found += [m for path in beside[shard] for m in _compare(data, shard, path, first)]
+        first += len(index.starts) - 1
+    # Two index files show the same cut.
+    return list({str(mismatch.fault): mismatch for mismatch in found}.values())
+
+
+def _index_files(dataset: Dataset, shard: int) -> list[str]:
+    if dataset.format == "tfrecord" and dataset._source.compression(shard):
+        return []  # No reader can seek by one.
+    return _side_index.candidates(dataset._absolute_paths[shard], dataset.format, dataset._storage)
+
+
+def _compare(dataset: Dataset, shard: int, path: str, first: int) -> Iterator[Mismatch]:
+    name, data_name = display_name(path), dataset.paths[shard]
+    bounds = dataset._index()[shard].starts
+    starts, end = bounds[:-1], int(bounds[-1])
+    try:
+        listed = np.frombuffer(
+            _side_index.read_starts(path, dataset.format, dataset._storage), "u8"
+        )
+        if np.array_equal(listed, starts):
+            if dataset.format == "tfrecord" and len(starts):
+                yield from _wrong_size(dataset, shard, path)
+            return
+    except FormatError as error:
+        yield Mismatch(FormatError(f"the index {name} cannot be read ({error})", data_name))
+        return
+    missing = int((listed >= end).sum())
+    if missing and np.isin(starts, listed).all():
+        reason = f"the file is cut short: its index lists {missing} more after its end"
+        yield Mismatch(CorruptRecordError(reason, data_name, first + len(starts), end), missing)
+    else:
+        counts = f"its {len(listed)} records are not the {len(starts)} in the file"
+        reason = f"the index {name} does not match: {counts}"
+        yield Mismatch(FormatError(reason, data_name))
+
+
+def _wrong_size(dataset: Dataset, shard: int, path: str) -> Iterator[Mismatch]:
+    """We go by the offsets alone, but DALI reads as many bytes as the second column says."""
+    offsets, sizes = (
+        np.frombuffer(_side_index.read_column(path, column, dataset._storage), np.uint64)
+        for column in (0, 1)
+    )
+    bounds = dataset._index()[shard].starts
+    ends = bounds[np.searchsorted(bounds, offsets) + 1]
+    for line in np.flatnonzero(offsets + sizes != ends):
+        offset, end = int(offsets[line]), int(ends[line])
+        if dataset._source.record_end(shard, offset) == end:  # Otherwise the data is at fault.
+            reason = f"it gives {sizes[line]} as the size of a record of {end - offset}"
+            yield Mismatch(FormatError(reason, display_name(path), offset=offset))
+            return
