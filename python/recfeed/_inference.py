@@ -18,12 +18,12 @@ class Schema(dict[str, Feature]):
     """Prints as Python that can be pasted as `schema=`."""
 
     def __init__(self) -> None:
-        self.remarks: dict[str, str] = {}
+        self._remarks: dict[str, str] = {}
 
     def __repr__(self) -> str:
         lines = [
             f"    {key!r}: {feature!r},"
-            + (f"  # {self.remarks[key]}" if key in self.remarks else "")
+            + (f"  # {self._remarks[key]}" if key in self._remarks else "")
             for key, feature in self.items()
         ]
         return "\n".join(["{", *lines, "}"])
@@ -81,7 +81,7 @@ def infer(records: Iterable[tuple[bytes, Place]], max_nesting: int) -> Schema:
         if schema[key].dtype == "bytes" and present > 1 and size >= 256 and not other_sizes:
             remarks.append(f"always {size} bytes; if that is an array, raw=True reads it")
         if remarks:
-            schema.remarks[key] = "; ".join(remarks)
+            schema._remarks[key] = "; ".join(remarks)
     return schema
 
 

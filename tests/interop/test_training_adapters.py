@@ -207,6 +207,13 @@ def test_dataset_errors_say_where(damaged):
         list(DataLoader(dataset, num_workers=1))
 
 
+def test_dataset_drops_no_image_of_several(tmp_path):
+    examples = [recfeed.pack_example({"image": [jpeg(0)] * count}) for count in (1, 1, 2)]
+    dataset = ImageDataset(write(tmp_path / "a.tfrecord", examples))
+    with pytest.raises(recfeed.SchemaError, match=r"record 2.*2 values, not one"):
+        dataset[2]
+
+
 def test_dataset_labels_with_fractions(tmp_path):
     path = write(tmp_path / "a.rec", [recfeed.pack_image_record(jpeg(0), [0.5, 2])])
     with pytest.raises(recfeed.SchemaError, match="label_dtype"):

@@ -126,6 +126,11 @@ class ImageDataset(torch.utils.data.Dataset):
         strings = example.get(content.image_key)
         if not (isinstance(strings, list) and strings):
             raise SchemaError(f"no encoded image under {content.image_key!r}")
+        if len(strings) > 1:
+            raise SchemaError(
+                f"{content.image_key!r} holds {len(strings)} values, not one encoded image; "
+                "ExampleLoader reads those"
+            )
         return strings[0], example.get(content.label_key)
 
     def _label(self, values: Any) -> Any:
