@@ -3,6 +3,8 @@
 import gzip
 import json
 import os
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -10,6 +12,7 @@ import framing
 import recfeed
 from command import command, facts, refusal
 from framing import example, image_record, index_text, tile, write, write_images
+from recfeed._cli.parallel import Allowance
 
 
 def test_public_files_are_sound_and_copied_whole(shared, tmp_path):
@@ -62,6 +65,34 @@ def test_a_wrong_size_in_a_tfrecord_index_is_found(tmp_path):
     path.with_suffix(".idx").write_text("0 20\n20 21\n40 20\n")
     [fault] = facts("verify", path, status=1)["faults"]
     assert (fault["path"], fault["offset"]) == (str(path.with_suffix(".idx")), 20)
+
+
+@pytest.mark.parametrize("key", [7, "cat"])
+def test_a_repeated_key_is_found_and_mended(tmp_path, key):
+    path = write(tmp_path, "recordio", [b"aaaa", b"bbbb", b"cccc"])
+    path.with_suffix(".idx").write_text(f"{key}\t0\n3\t12\n{key}\t24\n")
+    [fault] = facts("verify", path, status=1)["faults"]
+    assert "only 2 of the 3 records" in fault["reason"]
+    assert facts("repair", path, "-o", tmp_path / "copy.rec")["lost"] == 0
+    command("index", path, "--force")
+    for mended in path, tmp_path / "copy.rec":
+        assert facts("verify", mended)["sound"]
+
+
+def test_threads_take_turns_at_images_that_outgrow_the_memory():
+    allowance, held, seen = Allowance(100), [], []
+
+    def hold(size):
+        with allowance.take(size):
+            held.append(size)
+            time.sleep(0.001)
+            seen.append(tuple(held))
+            held.remove(size)
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(hold, [10, 60, 500, 40] * 20))
+    assert len(seen) == 80
+    assert all(sizes == (500,) or sum(sizes) <= 100 for sizes in seen)
 
 
 def test_the_index_of_a_recordio_namesake_is_no_fault(tmp_path):

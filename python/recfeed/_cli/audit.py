@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recfeed import _side_index
+from recfeed._cli import keys
 from recfeed._data import Data
 from recfeed._dataset import Dataset
 from recfeed._errors import CorruptRecordError, Error, FormatError
@@ -46,8 +47,8 @@ def _compare(dataset: Dataset, shard: int, path: str, first: int) -> Iterator[Mi
             _side_index.read_starts(path, dataset.format, dataset._storage), "u8"
         )
         if np.array_equal(listed, starts):
-            if dataset.format == "tfrecord" and len(starts):
-                yield from _wrong_size(dataset, shard, path)
+            check = _wrong_size if dataset.format == "tfrecord" else _repeated_keys
+            yield from check(dataset, shard, path) if len(starts) else ()
             return
     except FormatError as error:
         yield Mismatch(FormatError(f"the index {name} cannot be read ({error})", data_name))
@@ -60,6 +61,15 @@ def _compare(dataset: Dataset, shard: int, path: str, first: int) -> Iterator[Mi
         counts = f"its {len(listed)} records are not the {len(starts)} in the file"
         reason = f"the index {name} does not match: {counts}"
         yield Mismatch(FormatError(reason, data_name))
+
+
+def _repeated_keys(dataset: Dataset, shard: int, path: str) -> Iterator[Mismatch]:
+    """Of the records that share a key, a reader that goes by keys finds only the last."""
+    records = len(dataset._index()[shard].starts) - 1
+    distinct = keys.count_distinct(keys.read_index(path, dataset._storage)[0])
+    if distinct < records:
+        reason = f"keys repeat, so they reach only {distinct} of the {records} records"
+        yield Mismatch(FormatError(reason, display_name(path)))
 
 
 def _wrong_size(dataset: Dataset, shard: int, path: str) -> Iterator[Mismatch]:

@@ -2,12 +2,14 @@
 
 from argparse import Namespace
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from recfeed import transforms
+from numpy.typing import NDArray
+
+from recfeed import _machine, transforms
 from recfeed._cli import source, terminal
 from recfeed._cli.contents import Contents
-from recfeed._cli.parallel import map_in_order
+from recfeed._cli.parallel import Allowance, map_in_order
 from recfeed._cli.source import Record
 from recfeed._data import Data
 from recfeed._encode import encode_jpeg
@@ -17,28 +19,36 @@ from recfeed._native import Plan, measure_image
 from recfeed._plan import compile_plan
 
 _MOST_JPEG_SIDE = 65_500
+_MOST_BYTES_A_PIXEL = 8  # The coefficients of a progressive CMYK JPEG.
 
 
 class Decoder:
     def __init__(self, options: Namespace) -> None:
         self._options = options
-        # Every pixel counts towards the result, yet only a few rows are held at once.
+        self._memory = Allowance(_machine.default_memory_limit())
+        # Every pixel counts towards the result, yet most images need only a few rows at once.
         self._thumbnail = self._plan(transforms.Resize((8, 8)))
 
     def describe(self, image: bytes) -> StoredImage:
         return StoredImage(*measure_image(self._thumbnail, image)[1])
 
     def check(self, image: bytes) -> None:
-        self._thumbnail.render(image, 0)
+        self._render(self._thumbnail, image)
 
     def resize(self, image: bytes, *, upright: bool) -> tuple[bytes, tuple[int, int]]:
         """A JPEG as --resize and --quality ask, and its height and width."""
         mode = "gray" if self.describe(image).channels == 1 else "rgb"
-        pixels = self._plan(transforms.Resize(self._options.resize), mode, upright).render(image, 0)
+        plan = self._plan(transforms.Resize(self._options.resize), mode, upright)
+        pixels = self._render(plan, image)
         height, width, _ = pixels.shape
         if max(height, width) > _MOST_JPEG_SIDE:
             raise LimitError(f"resized, it would be {width} x {height}, too large for a JPEG")
         return encode_jpeg(pixels, self._options.quality), (height, width)
+
+    def _render(self, plan: Plan, image: bytes) -> NDArray[Any]:
+        stored = self.describe(image)
+        with self._memory.take(stored.width * stored.height * _MOST_BYTES_A_PIXEL):
+            return plan.render(image, 0)
 
     def _plan(self, transform: object, mode: str = "rgb", upright: bool = False) -> Plan:
         return compile_plan(

@@ -32,10 +32,10 @@ class Keys:
         if not (found := _listed(dataset) or _ids(dataset)):
             return
         positions, keys = map(np.concatenate, zip(*found, strict=True))
-        plain = keys.dtype != object
-        if len(np.unique(keys) if plain else set(keys)) < len(keys):
+        if count_distinct(keys) < len(keys):
             logger.warning("%s: keys repeat, so the records are numbered anew", dataset.paths[0])
             return
+        plain = keys.dtype != object
         top = keys.max() if plain else max((k for k in keys if isinstance(k, int)), default=-1)
         unlisted = np.ones(len(dataset), bool)
         unlisted[positions] = False
@@ -54,7 +54,7 @@ def _listed(dataset: Dataset) -> list[_Found]:
         starts = index.starts[:-1]
         for side_file in _side_index.candidates(path, "recordio", dataset._storage):
             with suppress(ValueError, OverflowError):
-                keys, offsets = _read(side_file, dataset._storage)
+                keys, offsets = read_index(side_file, dataset._storage)
                 _, records, lines = np.intersect1d(starts, offsets, return_indices=True)
                 if len(records) * 2 > len(starts):
                     found.append(_Found(first + records, keys[lines]))
@@ -63,13 +63,17 @@ def _listed(dataset: Dataset) -> list[_Found]:
     return found
 
 
-def _read(path: str, storage: Storage) -> tuple[NDArray[Any], NDArray[np.uint64]]:
+def read_index(path: str, storage: Storage) -> tuple[NDArray[Any], NDArray[np.uint64]]:
     try:
         keys, offsets = (_side_index.read_column(path, column, storage) for column in (0, 1))
         return np.frombuffer(keys, np.uint64), np.frombuffer(offsets, np.uint64)
     except FormatError:
         by_key = _side_index.read_keys(path, storage)
         return np.array(list(by_key), object), np.fromiter(by_key.values(), np.uint64)
+
+
+def count_distinct(keys: NDArray[Any]) -> int:
+    return len(set(keys) if keys.dtype == object else np.unique(keys))
 
 
 def _ids(dataset: Dataset) -> list[_Found]:

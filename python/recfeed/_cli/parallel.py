@@ -1,8 +1,10 @@
 """Work on a stream of records, on several threads and in bounded memory."""
 
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 _In = TypeVar("_In")
@@ -11,6 +13,26 @@ _Out = TypeVar("_Out")
 _CHUNK_ITEMS = 256
 _CHUNK_BYTES = 1 << 20
 _MOST_PENDING_BYTES = 256 << 20
+
+
+class Allowance:
+    """Bytes that threads share. One that needs more than all of them runs alone."""
+
+    def __init__(self, size: int) -> None:
+        self._size, self._taken = size, 0
+        self._returned = threading.Condition()
+
+    @contextmanager
+    def take(self, size: int) -> Iterator[None]:
+        with self._returned:
+            self._returned.wait_for(lambda: not self._taken or self._taken + size <= self._size)
+            self._taken += size
+        try:
+            yield
+        finally:
+            with self._returned:
+                self._taken -= size
+                self._returned.notify_all()
 
 
 def map_in_order(
