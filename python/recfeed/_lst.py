@@ -11,10 +11,9 @@ from recfeed._errors import FormatError
 from recfeed._paths import PathLike
 
 _BLANK = re.compile(r"[\s,;]*")
-_HEADING = re.compile(r"(?!\"?\d)[^./\\]*")  # "index,label,path", or Excel's "sep=;"
-_HEADING_LINES = 2
+_EXCEL_HINT = re.compile(r'"?sep=.?"?', re.IGNORECASE)
+_FILE_SUFFIX = re.compile(r'\.\w+["\s,;]*$')
 _FIRST_SEPARATOR = re.compile(r'"?[\d.]+"? *([,;])')  # the comma of "7,1,a.jpg"
-_GAP = re.compile(r"\t *\t *(?=[-\d.,\t ]+\t)")  # an empty cell before a label
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")  # "1,234"
 
 
@@ -34,23 +33,33 @@ def read(path: PathLike) -> Iterator[Entry]:
         encoding = json.detect_encoding(raw.read(4))
     with open(path, encoding=encoding, errors="surrogateescape") as file:
         usual_gaps = None
-        for number, line in enumerate(map(str.strip, file), start=1):
-            if _BLANK.fullmatch(line):
-                continue
+        lines = (
+            (number, line)
+            for number, line in enumerate(map(str.rstrip, file), start=1)
+            if not (_BLANK.fullmatch(line) or _EXCEL_HINT.fullmatch(line))
+        )
+        for earlier, (number, line) in enumerate(lines):
             try:
-                entry = _parse(line)
+                entry = _parse(line.lstrip())
             except (ValueError, csv.Error):
-                if usual_gaps is None and number <= _HEADING_LINES and _HEADING.fullmatch(line):
+                if not earlier and _is_heading(line):
                     continue
                 reason = f"line {number} is not an index, labels and a path: {line[:80]!r}"
                 raise FormatError(reason, os.fsdecode(path)) from None
             # Doubled tabs on every line only align it. On some, a label is missing.
-            gaps = len(_GAP.findall(line))
+            gaps = [place for place, cell in enumerate(line.split("\t")) if not cell.strip(' "')]
             if usual_gaps not in (None, gaps):
                 reason = f"line {number} and the first differ in their empty cells: {line[:80]!r}"
                 raise FormatError(reason, os.fsdecode(path))
             usual_gaps = gaps
             yield entry
+
+
+def _is_heading(line: str) -> bool:
+    cells = re.split(r"[\t,;]" if re.search(r"[\t,;]", line) else " +", line)
+    # pandas leaves the first heading empty, and may number the others.
+    has_values = cells[0] and any(_is_number(cell.strip(' "')) for cell in cells)
+    return not (has_values or _FILE_SUFFIX.search(line))
 
 
 def _parse(line: str) -> Entry:
