@@ -171,6 +171,7 @@ def test_an_interruption_leaves_no_file(tmp_path, number):
         (">&-", "data", 0),
         ("2>/dev/full", "absent", 2),
         (">/dev/full", "data", 2),
+        ("--json >/dev/full", "absent", 2),
     ],
 )
 def test_the_status_survives_a_useless_stream(data, redirection, name, status):

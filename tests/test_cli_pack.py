@@ -120,6 +120,8 @@ SAVED_AS = {
     "csv": as_csv(ROWS).encode("utf-8-sig"),
     "csv, empty cells": as_csv([[""] * 4, *([*row, ""] for row in ROWS)]).encode(),
     "csv, headings": as_csv([["index", "label 1", "path"], *ROWS]).encode(),
+    "csv, headings with marks": as_csv([["No.", "Label", "Folder/File"], *ROWS]).encode(),
+    "pandas, unnamed": as_csv([["", 0, 1], *ROWS]).encode(),
     "pandas": as_csv([["", "label", "path"], *ROWS]).encode(),
     "sep=": ("sep=;\nindex;label;path\n" + as_csv(ROWS, delimiter=";")).encode(),
     "doubled tabs": CLEAN.replace("\t", "\t\t").encode(),
@@ -150,6 +152,13 @@ def test_mistakes_in_lists_are_named(pets, tmp_path):
         ("1\t0\tmy pet 01.jpg\n", "--root"),
         ("\n", "no images"),
         ("0\t1\t2\tcat/my pet 01.jpg\n1\t\t2\tcat/my pet 01.jpg\n", "empty cells"),
+        ("0\t\t2\t3\ta.jpg\n1\t1\t\t3\tb.jpg\n", "empty cells"),
+        ("0\t1\t2\t3\ta.jpg\n1\t1\t\t1E-05\tb.jpg\n", "empty cells"),
+        ("0\t1\t2\ta.jpg\n1\t1\t\tb.jpg\n", "empty cells"),
+        ("0\t1\t2\ta.jpg\n\t1\t2\tb.jpg\n", "empty cells"),
+        ("img1\t1\tplain\n" + CLEAN, "line 1"),
+        ("img1\tcat\ta.jpg\n" + CLEAN, "line 1"),
+        ("index\tlabel\tpath\n" * 2 + CLEAN, "line 2"),
     ]:
         listing.write_text(content)
         assert cause in refusal("pack", listing, "-o", out)
@@ -187,9 +196,10 @@ def test_boxes_are_converted(tmp_path):
 
 
 def test_what_recordio_cannot_hold_is_named(tmp_path):
-    path = write(tmp_path, "tfrecord", [example({"jpeg": tile(0), "kind": 4, "note": b"x"})])
+    payload = recfeed.pack_example({"jpeg": tile(0), "kind": 4, "note": b"x"}, {"steps": [[1]]})
+    path = write(tmp_path, "tfrecord", [payload])
     warnings = command("pack", path, "-o", tmp_path / "a.rec").err
-    assert "kind, note" in warnings
+    assert "kind, note, steps" in warnings
     assert "--label-key" in warnings
     command("pack", path, "-o", tmp_path / "b.rec", "--label-key", "kind")
     assert stored(tmp_path / "b.rec") == [(tile(0), [4])]
@@ -221,6 +231,8 @@ def test_class_names_never_outlive_their_data(pets, tmp_path, caplog):
 def test_flags_that_would_do_nothing(pets, tmp_path):
     assert ".tfrecord" in refusal("pack", pets, "-o", tmp_path / "a.bin")
     assert "--resize" in refusal("pack", pets, "-o", tmp_path / "a.rec", "--quality", 80)
+    assert "--shuffle" in refusal("pack", pets, "-o", tmp_path / "a.rec", "--seed", 3)
+    assert "--train" in refusal("preview", pets, "-o", tmp_path / "a.png", "--seed", 3)
     assert ".lst" in refusal("pack", pets, "-o", tmp_path / "a.rec", "--root", pets)
 
 
@@ -233,7 +245,13 @@ def test_files_with_other_classes_are_not_merged(pets, tmp_path):
     command("pack", pets, "-o", tmp_path / "a.rec")
     (pets / "cat").rename(pets / "lynx")
     command("pack", pets, "-o", tmp_path / "b.rec")
-    assert "do not agree" in refusal("pack", *tmp_path.glob("?.rec"), "-o", tmp_path / "all.rec")
+    a, b = sorted(tmp_path.glob("?.rec"))
+    nameless, out = write_images(tmp_path, "recordio", [tile(0)]), tmp_path / "all.rec"
+    assert "do not agree" in refusal("pack", a, b, "-o", out)
+    assert "do not agree" in refusal("pack", nameless, a, b, "-o", out)
+    assert "have no class names" in command("pack", a, nameless, "-o", out).err
+    assert facts("info", a, b)["classes"] is None
+    assert "do not agree" in facts("preview", a, b, "-o", tmp_path / "a.png")["warnings"][0]
 
 
 def test_a_missing_label_does_not_become_class_0(tmp_path):

@@ -21,17 +21,19 @@ def encode(names: list[str]) -> bytes:
 
 def read(data_paths: Sequence[str], storage: Storage) -> list[str] | None:
     """None unless all the files have names. Raises FormatError if those differ."""
-    first, *others = dict.fromkeys(map(path_beside, data_paths))
-    if (names := _read_one(first, storage)) is None:
+    found = {path: _read_one(path, storage) for path in dict.fromkeys(map(path_beside, data_paths))}
+    named = {display_name(path): names for path, names in found.items() if names is not None}
+    if not named:
         return None
-    found = {other: _read_one(other, storage) for other in others}
-    for other, theirs in found.items():
-        if theirs not in (names, None):
-            reason = (
-                f"its classes are not those of {display_name(first)}, so the labels do not agree"
-            )
-            raise FormatError(reason, display_name(other))
-    return None if None in found.values() else names
+    (first, names), *others = named.items()
+    for other, theirs in others:
+        if theirs != names:
+            reason = f"its classes are not those of {first}, so the labels do not agree"
+            raise FormatError(reason, other)
+    if len(named) < len(found):
+        logger.warning("%s is ignored: other files of this data have no class names", first)
+        return None
+    return names
 
 
 def _read_one(path: str, storage: Storage) -> list[str] | None:

@@ -9,7 +9,7 @@ from typing import Any, Literal, Self, SupportsIndex
 
 from recfeed import _checks, _examples, _inference, _keys, _paths, _shards, _side_index, _tfds
 from recfeed._errors import Error, Place
-from recfeed._faults import FaultLog
+from recfeed._faults import FaultLog, logger
 from recfeed._index import Indexer, ShardIndex
 from recfeed._locks import ForkSafeLock
 from recfeed._native import Budget, Reader, Records
@@ -225,11 +225,14 @@ class Dataset:
                     indexer = Indexer(
                         self._source, self._absolute_paths, self._index_dir, self._storage, exact
                     )
-                    self._adopt(indexes := indexer.run())
-                    counts = [len(index.starts) - 1 for index in indexes]
-                    _tfds.check_counts(self._absolute_paths, counts, self._storage)
+                    self._adopt(indexer.run())
+                    if fault := self._miscount():
+                        logger.warning("%s, and those are used", fault)
         assert self._shard_indexes is not None
         return self._shard_indexes
+
+    def _miscount(self) -> Error | None:
+        return _tfds.miscount(self._absolute_paths, self._source.count, self._storage)
 
     def _adopt(self, indexes: list[ShardIndex]) -> None:
         self._source.set_index([index.starts for index in indexes])

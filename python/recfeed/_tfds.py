@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Sequence
 
+from recfeed._errors import FormatError
 from recfeed._faults import logger
 from recfeed._remote import Storage
 from recfeed._urls import display_name
@@ -24,24 +25,21 @@ def is_version(folder: str, storage: Storage) -> bool:
     return bool(named_so) and storage.is_file(os.path.join(folder, _INFO))
 
 
-def check_counts(paths: Sequence[str], counts: Sequence[int], storage: Storage) -> None:
-    """Warns if the files are one whole split, and its description says another number."""
+def miscount(paths: Sequence[str], count: int, storage: Storage) -> FormatError | None:
+    """A fault if the files are one whole split, and its description says another number."""
     info_path = os.path.join(os.path.dirname(paths[0]), _INFO)
     splits = set(map(split_of, paths))
     if len(splits) != 1 or None in splits or not storage.is_file(info_path):
-        return
+        return None
     try:
         with storage.open(info_path) as file:
             lengths = {s["name"]: s["shardLengths"] for s in json.load(file)["splits"]}
         stated = list(map(int, lengths.get(splits.pop(), ())))
     except (OSError, ValueError, LookupError, TypeError) as error:
         logger.warning("%s cannot be read, and is ignored: %r", display_name(info_path), error)
-        return
+        return None
     whole = len(paths) == int(paths[0].rpartition("-")[2])
-    if stated and whole and sum(stated) != sum(counts):
-        logger.warning(
-            "%s says that this split has %d records, but its shards hold %d, and those are used",
-            display_name(info_path),
-            sum(stated),
-            sum(counts),
-        )
+    if not (stated and whole) or sum(stated) == count:
+        return None
+    reason = f"it says that this split has {sum(stated)} records, but its shards hold {count}"
+    return FormatError(reason, display_name(info_path))

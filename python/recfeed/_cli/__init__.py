@@ -58,7 +58,7 @@ def run(arguments: Sequence[str] | None) -> int:
     options = parse(arguments)
     report = Report(as_json=options.json)
     try:
-        with terminal.library_warnings():
+        with report.taking_warnings():
             COMMANDS[options.command].run(options, report)
         report.finish()
     except (Error, OSError, ValueError, ImportError, MemoryError) as error:

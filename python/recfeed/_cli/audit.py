@@ -10,11 +10,13 @@ from recfeed._cli import keys
 from recfeed._data import Data
 from recfeed._dataset import Dataset
 from recfeed._errors import CorruptRecordError, Error, FormatError
-from recfeed._urls import display_name
+from recfeed._faults import logger
+from recfeed._urls import display_name, is_url
 
 
 class Mismatch(NamedTuple):
     fault: Error
+    index_file: str
     missing: int = 0  # The records that the index shows to be cut off.
 
 
@@ -25,8 +27,16 @@ def mismatches(data: Data, *, in_full: bool = True) -> list[Mismatch]:
     found, first = [], 0
     beside = [_index_files(data, shard) for shard in range(len(data.paths))]
     for shard, index in enumerate(data._index(exact=in_full) if any(beside) else ()):
-        if in_full or not index.side_file:
-            found += [m for path in beside[shard] for m in _compare(data, shard, path, first)]
+        for path in beside[shard] if in_full or not index.side_file else ():
+            for mismatch in _compare(data, shard, path, first):
+                if path in _taken_for_its_own(data, shard, beside[shard]):
+                    found.append(mismatch)
+                else:
+                    logger.warning(
+                        "%s does not match %s; it may be another file's index",
+                        display_name(path),
+                        data.paths[shard],
+                    )
         first += len(index.starts) - 1
     # Two index files show the same cut.
     return list({str(mismatch.fault): mismatch for mismatch in found}.values())
@@ -36,6 +46,13 @@ def _index_files(dataset: Dataset, shard: int) -> list[str]:
     if dataset.format == "tfrecord" and dataset._source.compression(shard):
         return []  # No reader can seek by one.
     return _side_index.candidates(dataset._absolute_paths[shard], dataset.format, dataset._storage)
+
+
+def _taken_for_its_own(dataset: Dataset, shard: int, beside: list[str]) -> list[str]:
+    """A name that has only the stem, as train.idx does beside train.fixed, may be another's."""
+    names = _side_index.own_names(dataset._absolute_paths[shard], dataset.format)
+    own = [path for path in beside if path in names]
+    return own if own or dataset._source.compression(shard) else beside
 
 
 def _compare(dataset: Dataset, shard: int, path: str, first: int) -> Iterator[Mismatch]:
@@ -50,17 +67,20 @@ def _compare(dataset: Dataset, shard: int, path: str, first: int) -> Iterator[Mi
             check = _wrong_size if dataset.format == "tfrecord" else _repeated_keys
             yield from check(dataset, shard, path) if len(starts) else ()
             return
-    except FormatError as error:
-        yield Mismatch(FormatError(f"the index {name} cannot be read ({error})", data_name))
+    except (OSError, FormatError) as error:
+        if isinstance(error, OSError) and is_url(path):
+            raise  # A fault of the network says nothing about the index.
+        yield Mismatch(FormatError(f"the index {name} cannot be read ({error})", data_name), path)
         return
     missing = int((listed >= end).sum())
     if missing and np.isin(starts, listed).all():
         reason = f"the file is cut short: its index lists {missing} more after its end"
-        yield Mismatch(CorruptRecordError(reason, data_name, first + len(starts), end), missing)
+        fault = CorruptRecordError(reason, data_name, first + len(starts), end)
+        yield Mismatch(fault, path, missing)
     else:
-        counts = f"its {len(listed)} records are not the {len(starts)} in the file"
-        reason = f"the index {name} does not match: {counts}"
-        yield Mismatch(FormatError(reason, data_name))
+        counts = f"it lists {len(listed)} records, and the file has {len(starts)}"
+        how = "the records are not where it says" if len(listed) == len(starts) else counts
+        yield Mismatch(FormatError(f"the index {name} does not match: {how}", data_name), path)
 
 
 def _repeated_keys(dataset: Dataset, shard: int, path: str) -> Iterator[Mismatch]:
@@ -69,7 +89,7 @@ def _repeated_keys(dataset: Dataset, shard: int, path: str) -> Iterator[Mismatch
     distinct = keys.count_distinct(keys.read_index(path, dataset._storage)[0])
     if distinct < records:
         reason = f"keys repeat, so they reach only {distinct} of the {records} records"
-        yield Mismatch(FormatError(reason, display_name(path)))
+        yield Mismatch(FormatError(reason, display_name(path)), path)
 
 
 def _wrong_size(dataset: Dataset, shard: int, path: str) -> Iterator[Mismatch]:
@@ -84,5 +104,5 @@ def _wrong_size(dataset: Dataset, shard: int, path: str) -> Iterator[Mismatch]:
         offset, end = int(offsets[line]), int(ends[line])
         if dataset._source.record_end(shard, offset) == end:  # Otherwise the data is at fault.
             reason = f"it gives {sizes[line]} as the size of a record of {end - offset}"
-            yield Mismatch(FormatError(reason, display_name(path), offset=offset))
+            yield Mismatch(FormatError(reason, display_name(path), offset=offset), path)
             return

@@ -54,6 +54,10 @@ class Contents:
         """Its image is empty unless the record has just one."""
         return Sample(b"", NO_LABELS)
 
+    def is_odd(self, record: Record) -> bool:
+        """Whether it has no image or several where the others have one, though it is intact."""
+        return False
+
     def with_image(self, record: Record, image: bytes, size: tuple[int, int]) -> bytes:
         """The payload, with a JPEG of this height and width for its sample's image."""
         return image
@@ -147,6 +151,11 @@ class Examples(Contents):
             labels.boxes_of_features(example) if self.label_kind.boxes else None,
             [key for key in example if key not in taken],
         )
+
+    def is_odd(self, record: Record) -> bool:
+        if not self.has_samples:
+            return False
+        return len(_strings(parse_example(record.payload, MAX_NESTING), self.image_key)) != 1
 
     def with_image(self, record: Record, image: bytes, size: tuple[int, int]) -> bytes:
         assert self.image_key is not None

@@ -10,10 +10,12 @@ from recfeed import _machine, transforms
 from recfeed._cli import source, terminal
 from recfeed._cli.contents import Contents
 from recfeed._cli.parallel import Allowance, map_in_order
+from recfeed._cli.report import counted
 from recfeed._cli.source import Record
 from recfeed._data import Data
 from recfeed._encode import encode_jpeg
 from recfeed._errors import Error, LimitError, Place
+from recfeed._faults import logger
 from recfeed._image import StoredImage
 from recfeed._native import Plan, measure_image
 from recfeed._plan import compile_plan
@@ -64,6 +66,7 @@ class Decoder:
 class Intact(NamedTuple):
     record: Record
     images: int
+    odd: bool
 
 
 def placed(error: Error, place: Place) -> Error:
@@ -82,7 +85,18 @@ def check_all(data: Data, contents: Contents, options: Namespace) -> Iterator[In
                 decoder.check(image)
         except Error as error:
             return placed(error, record.place)
-        return Intact(record, len(images))
+        return Intact(record, len(images), contents.is_odd(record))
 
     checked = map_in_order(check, source.records(data), options.threads, source.record_bytes)
-    return terminal.progress(checked, options.command, source.known_count(data))
+    odd, first_odd = 0, None
+    for each in terminal.progress(checked, options.command, source.known_count(data)):
+        if isinstance(each, Intact) and each.odd:
+            odd, first_odd = odd + 1, first_odd or each.record.place
+        yield each
+    if first_odd:
+        reason = (
+            f"there is no image, or more than one, in {counted(odd, 'intact record')} from here on"
+        )
+        logger.warning(
+            "%s. ImageLoader needs on_error to pass over such records.", Error(reason, *first_odd)
+        )

@@ -1,5 +1,6 @@
 """recfeed index"""
 
+import os
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from itertools import pairwise
@@ -10,7 +11,6 @@ from recfeed._cli.keys import Keys
 from recfeed._cli.report import Report, counted
 from recfeed._dataset import Dataset
 from recfeed._errors import Error, FormatError
-from recfeed._faults import logger
 from recfeed._staging import staged
 from recfeed._urls import is_url
 
@@ -41,20 +41,33 @@ def run(options: Namespace, report: Report) -> None:
     written, total = [], 0
     for path, target in zip(paths, targets, strict=True):
         with source.open_files([path], options) as shard:
-            for fault, missing in audit.mismatches(shard):
-                if missing:  # Any other fault of an old index is what is being mended.
-                    logger.warning("%s", fault)
-            if faults := list(_damage(shard)):
+            mismatches = audit.mismatches(shard)
+            # A new index would hide a cut. Any other fault of an old one is what is being mended.
+            if faults := [*(each.fault for each in mismatches if each.missing), *_damage(shard)]:
                 for fault in faults:
                     report.fault(fault)
                 report.add(f"{shard.paths[0]} gets no index; recfeed repair writes a sound copy.")
                 continue
-            with staged(target) as file:
-                file.writelines(_lines(shard))
-            report.add(f"Wrote {target}: {counted(len(shard), 'record')}.")
-            written.append(target)
+            stale = _stale_namesakes(path, shard, mismatches, options)
+            keys = Keys(shard)
+            for name in dict.fromkeys([target, *stale]):
+                with staged(name) as file:
+                    file.writelines(_lines(shard, keys))
+                report.add(f"Wrote {name}: {counted(len(shard), 'record')}.")
+                written.append(name)
             total += len(shard)
     report.add(files=written, records=total)
+
+
+def _stale_namesakes(
+    path: str, shard: Dataset, mismatches: list[audit.Mismatch], options: Namespace
+) -> list[str]:
+    """The file's own indexes under any name, such as train.rec.idx, that --force renews."""
+    if options.output is not None or not options.force:
+        return []
+    stale = {os.path.basename(mismatch.index_file) for mismatch in mismatches}
+    names = _side_index.own_names(path, shard.format)
+    return [name for name in names if os.path.basename(name) in stale]
 
 
 def _damage(shard: Dataset) -> Iterator[Error]:
@@ -62,9 +75,8 @@ def _damage(shard: Dataset) -> Iterator[Error]:
     return (record for record in records if isinstance(record, Error))
 
 
-def _lines(shard: Dataset) -> Iterator[bytes]:
+def _lines(shard: Dataset, keys: Keys) -> Iterator[bytes]:
     [index] = shard._index()
-    keys = Keys(shard)
     for position, (start, end) in enumerate(pairwise(map(int, index.starts))):
         if (key := keys[position]) is None:
             key = position

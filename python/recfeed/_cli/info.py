@@ -14,7 +14,7 @@ from recfeed._cli import arguments, audit, contents, labels, loading, source, te
 from recfeed._cli.contents import Contents, Examples
 from recfeed._cli.decoding import Decoder, placed
 from recfeed._cli.report import Report, byte_size, counted, files, row
-from recfeed._data import Data, classes_of
+from recfeed._data import Data
 from recfeed._dataset import Dataset
 from recfeed._errors import Error
 from recfeed._urls import is_url
@@ -46,7 +46,7 @@ def run(options: Namespace, report: Report) -> None:
         records=len(sizes),
         record_bytes=facts,
     )
-    for fault, missing in audit.mismatches(data, in_full=False):
+    for fault, _, missing in audit.mismatches(data, in_full=False):
         if missing:
             report.fault(fault)
     found = contents.survey(data, options)
@@ -62,7 +62,7 @@ def run(options: Namespace, report: Report) -> None:
         report.add(row("sample", f"{counted(tally.records, 'record')}; --all reads every one"))
     report.add(sampled=tally.records)
     _report_images(tally, report)
-    _report_labels(tally.labels, found, classes_of(data), report)
+    _report_labels(tally.labels, found, source.classes_to_show(data), report)
     snippet = loading.snippet(data, found, options, typical, bool(report.fault_count))
     report.add("", "To load it:", "", *snippet.split("\n"), snippet=snippet)
     if report.fault_count:

@@ -20,6 +20,7 @@ Key = int | str
 class _Found(NamedTuple):
     positions: NDArray[np.int64]
     keys: NDArray[Any]  # uint64, or objects if any key is a word or negative
+    highest: int  # of all that were listed, those of records not found included
 
 
 class Keys:
@@ -27,40 +28,67 @@ class Keys:
 
     def __init__(self, dataset: Dataset) -> None:
         self._keys: NDArray[Any] | None = None
-        if dataset.format != "recordio" or dataset.compression:
+        self._name, self._warned = dataset.paths[0], False
+        if dataset.format != "recordio":
             return
-        if not (found := _listed(dataset) or _ids(dataset)):
+        side_files = [
+            _side_index.candidates(path, "recordio", dataset._storage)
+            for path in dataset._absolute_paths
+        ]
+        if not (found := _listed(dataset, side_files) or _ids(dataset)):
+            if any(side_files):
+                self._warn("no index gives its keys, so the records are numbered anew")
             return
-        positions, keys = map(np.concatenate, zip(*found, strict=True))
+        positions = np.concatenate([each.positions for each in found])
+        keys = np.concatenate([each.keys for each in found])
         if count_distinct(keys) < len(keys):
-            logger.warning("%s: keys repeat, so the records are numbered anew", dataset.paths[0])
+            self._warn("keys repeat, so the records are numbered anew")
             return
-        plain = keys.dtype != object
-        top = keys.max() if plain else max((k for k in keys if isinstance(k, int)), default=-1)
-        unlisted = np.ones(len(dataset), bool)
-        unlisted[positions] = False
+        self._first_new = max(each.highest for each in found) + 1
+        self._unlisted = np.ones(len(dataset), bool)
+        self._unlisted[positions] = False
         self._keys = np.empty(len(dataset), keys.dtype)
         self._keys[positions] = keys
-        self._keys[unlisted] = [int(top) + 1 + number for number in range(unlisted.sum())]
+        self._keys[self._unlisted] = range(
+            self._first_new, self._first_new + int(self._unlisted.sum())
+        )
 
     def __getitem__(self, position: int) -> Key | None:
-        return None if self._keys is None else self._keys.item(position)
+        if self._keys is None:
+            return None
+        if self._unlisted[position]:
+            self._warn(
+                f"records that are not where an index says get new keys, from {self._first_new} up"
+            )
+        key: Key = self._keys.item(position)
+        return key
+
+    def _warn(self, news: str) -> None:
+        if not self._warned:
+            self._warned = True
+            logger.warning("%s: %s", self._name, news)
 
 
-def _listed(dataset: Dataset) -> list[_Found]:
+def _listed(dataset: Dataset, side_files: list[list[str]]) -> list[_Found]:
     """An index that no longer matches, as after a cut, may still be right about most records."""
     found, first = [], 0
-    for path, index in zip(dataset._absolute_paths, dataset._index(), strict=True):
+    for shard, index in enumerate(dataset._index() if any(side_files) else ()):
         starts = index.starts[:-1]
-        for side_file in _side_index.candidates(path, "recordio", dataset._storage):
-            with suppress(ValueError, OverflowError):
+        for side_file in side_files[shard]:
+            with suppress(ValueError, OverflowError, OSError):
                 keys, offsets = read_index(side_file, dataset._storage)
                 _, records, lines = np.intersect1d(starts, offsets, return_indices=True)
                 if len(records) * 2 > len(starts):
-                    found.append(_Found(first + records, keys[lines]))
+                    found.append(_Found(first + records, keys[lines], _highest(keys)))
                     break
         first += len(starts)
     return found
+
+
+def _highest(keys: NDArray[Any]) -> int:
+    if keys.dtype != object:
+        return int(keys.max(initial=0))
+    return max((key for key in keys if isinstance(key, int)), default=-1)
 
 
 def read_index(path: str, storage: Storage) -> tuple[NDArray[Any], NDArray[np.uint64]]:
@@ -86,4 +114,4 @@ def _ids(dataset: Dataset) -> list[_Found]:
             if not isinstance(record, Error):
                 _, ids[record.position], _ = parse_image_record(record.payload)
                 sound[record.position] = True
-    return [_Found(np.flatnonzero(sound), ids[sound])]
+    return [_Found(np.flatnonzero(sound), ids[sound], _highest(ids))]

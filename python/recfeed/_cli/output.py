@@ -8,7 +8,7 @@ from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from recfeed import _class_names, _side_index
+from recfeed import _class_names, _shard_names, _side_index
 from recfeed._cli.report import counted, files
 from recfeed._dataset import Dataset
 from recfeed._faults import logger
@@ -101,7 +101,8 @@ class RecordOutput:
         self.count += 1
 
     def describe(self) -> str:
-        return f"Wrote {counted(self.count, 'record')} to {files(self.paths)}"
+        name = _shard_names.shorthand(self.paths) or files(self.paths)
+        return f"Wrote {counted(self.count, 'record')} to {name}"
 
 
 def _allow_open_files(more: int) -> None:

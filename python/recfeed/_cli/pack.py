@@ -48,6 +48,8 @@ def run(options: Namespace, report: Report) -> None:
         raise ValueError(f"OUT's name gives the format: {options.output} needs .rec or .tfrecord")
     if options.quality and not options.resize:
         raise ValueError("--quality needs --resize; without it images are stored as they are")
+    if options.seed and not options.shuffle:
+        raise ValueError("--seed needs --shuffle; without it the order is the source's")
     options.quality = options.quality or 95
     source = open_for_packing(options, format)
     out = output.RecordOutput(options, format, source.inputs())

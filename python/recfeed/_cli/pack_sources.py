@@ -18,10 +18,10 @@ from recfeed._cli.contents import Sample
 from recfeed._cli.decoding import Decoder, placed
 from recfeed._cli.source import Record
 from recfeed._data import classes_of
-from recfeed._dataset import Dataset
+from recfeed._dataset import MAX_NESTING, Dataset
 from recfeed._errors import Error, FormatError, LimitError, SchemaError
 from recfeed._faults import logger
-from recfeed._native import permutation
+from recfeed._native import parse_feature_lists, permutation
 
 _LIST_SUFFIXES = (".lst", ".txt", ".tsv", ".csv")
 _TYPICAL_FILE_BYTES = 128 << 10
@@ -154,7 +154,7 @@ class _Records:
     def __init__(self, dataset: Dataset, format: str, options: Namespace) -> None:
         self._dataset, self._options, self._decoder = dataset, options, Decoder(options)
         self.first_faults: list[Error] = []
-        for fault, missing in audit.mismatches(dataset):
+        for fault, _, missing in audit.mismatches(dataset):
             if missing:
                 self.first_faults.append(fault)
             else:
@@ -164,7 +164,7 @@ class _Records:
             raise FormatError("--resize needs one encoded image a record", dataset.paths[0])
         # InsightFace's bookkeeping would be wrong in shards, and its newer sets go without.
         self._rebuilds = found.has_samples and (format != dataset.format or bool(found.left_out))
-        self._keys = keys.Keys(dataset) if format == "recordio" and not self._rebuilds else None
+        self._keys = None if found.left_out else keys.Keys(dataset)
         self._needs_labels = False
         if isinstance(found, contents.Examples) and self._rebuilds:
             self._needs_labels = found.label_key is not None and not found.label_kind.boxes
@@ -220,6 +220,9 @@ class _Records:
             raise SchemaError(f"it does not hold one image under {found.image_key!r}")
         if self._needs_labels and not len(sample.labels):
             raise SchemaError("it has no label, and RecordIO needs one")
+        if self._rebuilds and isinstance(found, contents.Examples):
+            lists = parse_feature_lists(record.payload, MAX_NESTING)
+            sample = sample._replace(other_features=[*sample.other_features, *lists])
         if not resize:
             self._decoder.check(sample.image)
             return sample

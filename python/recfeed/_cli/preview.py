@@ -10,7 +10,7 @@ import numpy as np
 from recfeed import transforms as T
 from recfeed._cli import arguments, contents, labels, loading, output, sheet, source
 from recfeed._cli.report import Report, counted
-from recfeed._data import Data, classes_of
+from recfeed._data import Data
 from recfeed._dataset import Dataset
 from recfeed._encode import encode_jpeg, encode_png
 from recfeed._errors import FormatError
@@ -54,6 +54,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace, report: Report) -> None:
     """Draw a contact sheet with labels and boxes, as stored or as training would see it."""
+    if options.seed and not options.train:
+        raise ValueError("--seed needs --train; without it nothing is random")
     if not (encode := _ENCODERS.get(os.path.splitext(options.output)[1].lower())):
         raise ValueError(f"{options.output} must be named .png or .jpg")
     data = source.open_source(options)
@@ -67,7 +69,7 @@ def run(options: Namespace, report: Report) -> None:
     positions, side = _positions(data, found, options), options.size
     if len(positions) * side**2 > _MOST_PIXELS or len(positions) > _MOST_IMAGES:
         raise ValueError("the sheet would be too large; ask for fewer or smaller pictures")
-    page, classes = sheet.Sheet(len(positions), side), classes_of(data)
+    page, classes = sheet.Sheet(len(positions), side), source.classes_to_show(data)
     with loading.image_loader(
         data,
         found,

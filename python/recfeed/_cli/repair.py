@@ -60,7 +60,7 @@ def run(options: Namespace, report: Report) -> None:
         f"{out.describe()}. Lost: {' and '.join(losses) or 'nothing'}.",
         files=out.paths,
         records=out.count,
-        lost=records + stretches,
+        lost={"records": records, "stretches": stretches, "files": len(unreadable)},
     )
 
 

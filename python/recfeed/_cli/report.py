@@ -1,12 +1,15 @@
 """What a command has to tell, as lines for people or as one JSON object."""
 
 import json
+import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from recfeed._cli import terminal
 from recfeed._errors import Error
+from recfeed._faults import logger
 
 # The library's messages name its arguments, and these have flags of the same names.
 _ARGUMENT = re.compile(
@@ -16,11 +19,32 @@ _ARGUMENT = re.compile(
 _JSON_START = '{"faults": ['
 
 
+class _Warnings(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__()
+        self.messages: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        # Commands list every bad sample themselves, and some open their source twice.
+        if not hasattr(record, "passed_over") and record.getMessage() not in self.messages:
+            self.messages.append(record.getMessage())
+            terminal.complain(f"warning: {record.getMessage()}")
+
+
 class Report:
     def __init__(self, *, as_json: bool) -> None:
         self._as_json = as_json
         self._facts: dict[str, Any] = {}
+        self._warnings = _Warnings()
         self.fault_count = 0
+
+    @contextmanager
+    def taking_warnings(self) -> Iterator[None]:
+        logger.addHandler(self._warnings)
+        try:
+            yield
+        finally:
+            logger.removeHandler(self._warnings)
 
     def add(self, *lines: str, **facts: Any) -> None:
         """The same news twice: `lines` for people, and `facts` for JSON."""
@@ -41,13 +65,15 @@ class Report:
     def finish(self) -> None:
         if self._as_json:
             terminal.say(f"{'' if self.fault_count else _JSON_START}],")
-            for line in json.dumps(self._facts, indent=2).splitlines()[1:]:
+            facts = {"warnings": self._warnings.messages} | self._facts
+            for line in json.dumps(facts, indent=2).splitlines()[1:]:
                 terminal.say(line)
 
     def fail(self, error: Exception) -> None:
         terminal.complain(_describe(error))
         self._facts = {"error": _describe(error)}
-        self.finish()
+        with suppress(OSError):  # It may be stdout that failed.
+            self.finish()
 
 
 def _reason(error: Error) -> str:

@@ -5,12 +5,14 @@ from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from recfeed import _class_folders, _paths
-from recfeed._data import Data, open_data
+from recfeed import _class_folders, _paths, _shard_names
+from recfeed._data import Data, classes_of, open_data
 from recfeed._dataset import MAX_NESTING, Dataset
 from recfeed._errors import CorruptRecordError, Error, FormatError, LimitError, Place
+from recfeed._faults import logger
 from recfeed._native import Reader
 from recfeed._remote import Storage
+from recfeed._urls import display_name
 
 _SIDE_FILES = (".idx", ".tfindex", ".index", ".classes.json")
 
@@ -31,8 +33,12 @@ def named(options: Namespace) -> str | list[str]:
 
 
 def open_source(options: Namespace) -> Data:
+    if isinstance(names := named(options), list):  # The library sees gaps only in its own globs.
+        for family in _shard_names.families(map(display_name, names)):
+            if len(family) > 1 and (gap := _shard_names.describe_gap(family)):
+                logger.warning("%s", gap)
     return open_data(
-        named(options),
+        names,
         options.split,
         None,
         options.storage_options,
@@ -68,6 +74,14 @@ def open_what_can_be(options: Namespace) -> tuple[Data, list[Error]]:
         if not (readable and faults):
             raise
     return open_files(readable, options), faults
+
+
+def classes_to_show(data: Data) -> list[str] | None:
+    try:
+        return classes_of(data)
+    except FormatError as error:
+        logger.warning("%s", error)
+        return None
 
 
 def known_count(data: Data) -> int | None:

@@ -1,16 +1,12 @@
 """All that the command prints goes through here, so that no dataset can drive the terminal."""
 
 import io
-import logging
 import os
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from typing import NoReturn, TextIO, TypeVar
 
 from tqdm import tqdm
-
-from recfeed._faults import logger
 
 _T = TypeVar("_T")
 
@@ -60,18 +56,3 @@ def progress(items: Iterable[_T], title: str, total: int | None) -> Iterator[_T]
         for item in items:
             yield item
             shown.update()
-
-
-class _Warnings(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        if not hasattr(record, "passed_over"):  # Commands list every bad sample themselves.
-            complain(f"warning: {record.getMessage()}")
-
-
-@contextmanager
-def library_warnings() -> Iterator[None]:
-    logger.addHandler(handler := _Warnings())
-    try:
-        yield
-    finally:
-        logger.removeHandler(handler)

@@ -22,7 +22,7 @@ def run(options: Namespace, report: Report) -> None:
         report.fault(fault)
 
     found = contents.survey(data, options)
-    intact = damaged = images = imageless = 0
+    intact = damaged = images = 0
     for checked in decoding.check_all(data, found, options):
         if isinstance(checked, Error):
             report.fault(checked)
@@ -30,11 +30,10 @@ def run(options: Namespace, report: Report) -> None:
         else:
             intact += 1
             images += checked.images
-            imageless += not checked.images
     if isinstance(data, Dataset):
         _report_empty_files(data, report, all_are=not intact + damaged)
-    if found.has_samples and (imageless := imageless - len(found.left_out)):
-        logger.warning("there is no image in %s", counted(imageless, "intact record"))
+        if source.known_count(data) is not None and (miscount := data._miscount()):
+            report.fault(miscount)
 
     decoded = f"{counted(images, 'image')} decoded" if images else "no encoded images found"
     verdict = counted(report.fault_count, "fault") if report.fault_count else "Sound"
@@ -50,7 +49,12 @@ def run(options: Namespace, report: Report) -> None:
     if damaged or unreadable or any(mismatch.missing for mismatch in mismatches):
         report.add("To save what is intact: recfeed repair SOURCE -o OUT")
     elif mismatches:
-        report.add("If no records are missing, renew the index: recfeed index SOURCE --force")
+        cure = (
+            "delete the index"
+            if data.compression
+            else "renew the index: recfeed index SOURCE --force"
+        )
+        report.add(f"If no records are missing, {cure}")
     elif data.format == "recordio":
         report.add("RecordIO has no checksum, so changed bytes that still decode would not show.")
 
