@@ -25,12 +25,13 @@ cdef class Window:
         cdef core.rf_error error
         check(pipe.rf_record_window_start(&self.handle, capacity, payload_bytes, &error), &error)
 
-    def gather(self, Reader reader not None, const int64_t[::1] positions not None):
-        """Adds the records at these positions, which must be in the reader's source."""
+    def gather(self, size_t first_cell, Reader reader not None,
+               const int64_t[::1] positions not None):
+        """Fills cells with the records at these positions, which must be in the reader's source."""
         cdef core.rf_error error
         cdef const int64_t *first = &positions[0]
         with nogil:
-            status = pipe.rf_record_window_gather(&self.handle, &reader.handle, first,
+            status = pipe.rf_record_window_gather(&self.handle, first_cell, &reader.handle, first,
                                                   positions.shape[0], &error)
         check(status, &error, reader.source.paths)
 

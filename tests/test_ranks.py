@@ -153,6 +153,14 @@ def test_version_1_stands_for_this_order_and_these_draws(tmp_path):
     assert (batch.images[:, 0] > 0).sum((1, 2)).tolist() == [25, 42, 49, 30, 42, 24, 40, 40]
 
 
+def test_version_1_stands_for_this_order_of_compressed_shards(tmp_path):
+    with recfeed.Writer(tmp_path / "a.tfrecord.gz", shards=3) as writer:
+        for number in range(18):
+            writer.write(recfeed.pack_example({"n": number, "padding": bytes(1000)}))
+    [batch] = recfeed.ExampleLoader(writer.paths, 18, shuffle=True, seed=7, shuffle_window=18_000)
+    assert batch["n"].tolist() == [8, 0, 17, 9, 6, 14, 12, 3, 2, 11, 5, 15, 1, 13, 4, 16, 7, 10]
+
+
 def test_stats(shards):
     loader = make(shards, memory_limit="64MiB")
     for _ in loader:

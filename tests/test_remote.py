@@ -167,6 +167,19 @@ def test_a_loader_sees_each_image_once(server, format, shuffle, ranges):
     assert sorted(rows) == [(i, i) for i in range(50)]
 
 
+def test_shuffled_shards_are_fetched_once_an_epoch(server):
+    records = [recfeed.pack_example({"n": n, "padding": bytes(100_000)}) for n in range(300)]
+    url = publish(server, records, "tfrecord", index=True)
+    path = server.folder / url.rpartition("/")[2]
+    schema = {"n": recfeed.Feature("int64")}
+    with recfeed.ExampleLoader([url] * 8, 100, schema, shuffle=True) as loader:
+        for _ in range(2):
+            server.sent.clear()
+            batches = list(loader)
+            assert sum(server.sent) <= 1.02 * 8 * path.stat().st_size
+            assert all((batch["n"] == batch.indices % 300).all() for batch in batches)
+
+
 def test_a_loader_counts_the_read_ahead_and_raises_faults(server):
     images = [tile(0) + bytes(100_000)] * 100
     url = f"{server.url}/{write_images(server.folder, 'recordio', images).name}"

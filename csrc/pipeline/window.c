@@ -27,7 +27,7 @@ static uint8_t *take_space(rf_record_window *window, size_t size) {
     return (window->free_space += size) - size;
 }
 
-static rf_status add_copy(rf_record_window *window, rf_status status, rf_record record,
+static rf_status add_copy(rf_record_window *window, size_t cell, rf_status status, rf_record record,
                           rf_error *error) {
     if (status != RF_OK) {
         if (!rf_is_bad_sample(status))
@@ -39,20 +39,21 @@ static rf_status add_copy(rf_record_window *window, rf_status status, rf_record 
     if (!copy)
         return rf_arena_failure(&window->memory, error);
     record.payload.data = memcpy(copy, record.payload.data, record.payload.size);
-    window->cells[window->count++] = (rf_cell){record, status};
+    window->cells[cell] = (rf_cell){record, status};
+    window->count++;
     return RF_OK;
 }
 
-rf_status rf_record_window_gather(rf_record_window *window, rf_reader *reader,
+rf_status rf_record_window_gather(rf_record_window *window, size_t first_cell, rf_reader *reader,
                                   const int64_t *positions, size_t count, rf_error *error) {
-    count = RF_MIN(count, window->capacity - window->count);
+    count = RF_MIN(count, window->capacity - RF_MIN(first_cell, window->capacity));
     for (size_t i = 0, run_end = 0; i < count; i++) {
         for (run_end = RF_MAX(run_end, i); run_end + 1 < count; run_end++)
             if (positions[run_end + 1] != positions[run_end] + 1)
                 break;
         rf_record record = {0};
         rf_status status = rf_reader_fetch(reader, positions[i], run_end - i, &record, error);
-        RF_TRY(add_copy(window, status, record, error));
+        RF_TRY(add_copy(window, first_cell + i, status, record, error));
     }
     return RF_OK;
 }
@@ -76,7 +77,7 @@ rf_status rf_record_window_stream(rf_record_window *window, rf_cursor *cursor, r
         if (status == RF_OK)
             window->count++;
         else
-            RF_TRY(add_copy(window, status, (rf_record){0}, error));
+            RF_TRY(add_copy(window, window->count, status, (rf_record){0}, error));
     }
     return RF_OK;
 }

@@ -24,8 +24,9 @@ typedef struct {
 rf_status rf_record_window_start(rf_record_window *window, size_t capacity, size_t payload_bytes,
                                  rf_error *error);
 
-/* Adds the records at these positions, as far as there are cells. Bad ones are added as such. */
-rf_status rf_record_window_gather(rf_record_window *window, rf_reader *reader,
+/* Adds the records at these positions, as far as there are cells. Bad ones are added as such.
+ * Calls may come in any order, but must fill each of the first `count` cells once. */
+rf_status rf_record_window_gather(rf_record_window *window, size_t first_cell, rf_reader *reader,
                                   const int64_t *positions, size_t count, rf_error *error);
 
 /* Adds the cursor's next records until the window is full, or the shard ends with RF_END. */

@@ -21,6 +21,7 @@ _LEAST_BLOCK, _MOST_BLOCK = 64 << 10, 2 << 20
 _LEAST_GAP = 256 << 10  # Fetching this much that nobody wants costs less than a request.
 _MOST_HELD = 80 << 20
 _MOST_AHEAD = 16 << 20
+_SAFE_AHEAD = 6 << 20  # There is room for this in all eight shards that a shuffle reads in turn.
 _MOST_TRAILS = 16
 _MOST_REQUESTS = 8
 _POLL_SECONDS = 0.05
@@ -40,13 +41,13 @@ class _Block:
 
 
 class _Trail:
-    def __init__(self, file: RemoteFile, offset: int) -> None:
+    def __init__(self, file: RemoteFile, offset: int, reach: int) -> None:
         self.file = file
         self.blocks: deque[_Block] = deque()
         self.end = offset
-        self.reach = 0  # How far ahead it has earned the right to fetch.
+        self.reach = reach  # How far ahead it has earned the right to fetch.
         self.ahead = 0  # How far it does, beside the other trails.
-        self._last_read = offset
+        self._origin = self._last_read = offset
         self._milestone: int | None = None
 
     @property
@@ -56,6 +57,15 @@ class _Trail:
     @property
     def held(self) -> int:
         return self.end - self.start
+
+    @property
+    def followed(self) -> int:
+        return self._last_read - self._origin
+
+    @property
+    def is_spent(self) -> bool:
+        """Whether it has been followed into the last block of its file."""
+        return self._milestone == self.file.size
 
     def leads_to(self, file: RemoteFile, offset: int) -> bool:
         gap = min(max(self.reach, _LEAST_GAP), _MOST_BLOCK)
@@ -68,7 +78,8 @@ class _Trail:
             self.blocks.popleft()
         self._last_read = offset
         if self._milestone is not None and offset >= self._milestone:
-            self.reach = min(8 * max(self.reach, _LEAST_BLOCK), _MOST_AHEAD)
+            earned = min(max(self.followed // 2, _SAFE_AHEAD), _MOST_AHEAD)
+            self.reach = min(8 * max(self.reach, _LEAST_BLOCK), earned)
 
     def block_at(self, offset: int) -> _Block:
         block = next(block for block in self.blocks if offset < block.end)
@@ -131,13 +142,17 @@ class BlockCache:
     def _follow(trails: list[_Trail], file: RemoteFile, offset: int) -> _Trail:
         if trail := next((t for t in reversed(trails) if t.leads_to(file, offset)), None):
             trails.remove(trail)
-        trails.append(trail := trail or _Trail(file, offset))
+        else:
+            # A reader that has just gone a long way through one shard will do so in the next.
+            is_bulk = trails and trails[-1].followed >= _MOST_BLOCK // 2
+            trail = _Trail(file, offset, _SAFE_AHEAD if is_bulk else 0)
+        trails.append(trail)
         trail.move_to(offset)
         return trail
 
     def _extend(self, state: _ProcessState, trail: _Trail, offset: int, size: int) -> None:
         trails, file = state.trails, trail.file
-        rivals = sum(other.reach >= _MOST_BLOCK and other.end < other.file.size for other in trails)
+        rivals = sum(other.reach >= _MOST_BLOCK and not other.is_spent for other in trails)
         # A third of a trail's share is for the blocks at either end of what lies ahead.
         ahead = min(max(trail.reach, size), _MOST_AHEAD, _MOST_HELD * 2 // 3 // max(rivals, 1))
         trail.ahead = ahead
@@ -157,6 +172,9 @@ class BlockCache:
         del trails[:-_MOST_TRAILS]
         limit = min(_MOST_HELD, self.most_bytes)
         while sum(trail.held for trail in trails) > limit and len(trails) > 1:
+            if spent := next((trail for trail in trails[:-1] if trail.is_spent), None):
+                trails.remove(spent)
+                continue
             longest = max(trails[:-1], key=lambda trail: trail.held)
             if longest.blocks:
                 longest.end = longest.blocks.pop().start

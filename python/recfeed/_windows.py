@@ -7,7 +7,7 @@ classes even where the files do not, it takes a slice from each of several shard
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import cycle, pairwise
+from itertools import accumulate, cycle, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +21,7 @@ _MOST_LANES = 8
 _SLIVER = 4  # records
 _UNSHUFFLED_WINDOW = 4 << 20
 _STREAMED_WINDOW, _STREAMED_RECORDS = 1 << 20, 4096
-_GATHER_STEP = 4 << 20  # Between steps, a feeder can see that it is no longer wanted.
+_GATHER_STEP = 2 << 20  # Between steps, a feeder can see that it is no longer wanted.
 _READER_BYTES = 768 << 10  # zlib's state, and the buffers on either side of it.
 _ROUNDING = 192 << 10
 
@@ -109,15 +109,12 @@ class Counted:
             payload_bytes = sum(lane.payload_bytes(*span) for lane, *span in slices)
             window.start(end - first + len(spares), payload_bytes)
             members: Positions = range(end - first)
-            for reader, (lane, low, high) in zip(readers, slices, strict=False):
-                positions = np.asarray(lane.positions[low:high], np.int64)
-                if self._as_listed:
-                    positions, members = np.unique(positions, return_inverse=True)
-                steps = min(lane.payload_bytes(low, high) // _GATHER_STEP + 1, len(positions))
-                for step in np.array_split(positions, steps) if steps else ():
-                    window.gather(reader, step)
+            parts = [np.asarray(lane.positions[low:high], np.int64) for lane, low, high in slices]
+            if self._as_listed:
+                parts[0], members = np.unique(parts[0], return_inverse=True)
+            _gather(window, readers, parts, payload_bytes // len(parts) // _GATHER_STEP + 1)
             if len(spares):
-                window.gather(readers[0], spares)
+                window.gather(len(window), readers[0], spares)
             draw, rows = share.start + first, stop - start
             yield Leg(window, members, self._shuffle, draw, start - first, 1, rows, len(spares))
 
@@ -141,6 +138,18 @@ class Counted:
             pieces = min(pieces, sum(len(lane.positions) for lane in group) * len(group))
             for spans in zip(*(pairwise(lane.cuts(pieces)) for lane in group), strict=True):
                 yield [(lane, low, high) for lane, (low, high) in zip(group, spans, strict=True)]
+
+
+def _gather(
+    window: Window, readers: list[Reader], parts: list[NDArray[np.int64]], rounds: int
+) -> None:
+    """Lays the parts end to end. It reads them by turns, so that remote ones arrive together."""
+    firsts = list(accumulate(map(len, parts), initial=0))
+    for turn in range(rounds):
+        for reader, part, first in zip(readers, parts, firsts, strict=False):
+            low, high = len(part) * turn // rounds, len(part) * (turn + 1) // rounds
+            if low < high:
+                window.gather(first + low, reader, part[low:high])
 
 
 def _shard_lanes(starts: Sequence[Starts], members: Positions) -> list[_Lane]:
