@@ -65,3 +65,10 @@ class LimitError(Error):
     """Input passes a cap such as `max_pixels`, or the memory limit is too small."""
 
     __module__ = "recfeed"
+
+
+def placed(
+    error: Error, path: str | None, record: int | None = None, offset: int | None = None
+) -> Error:
+    """A copy of `error` that says where it was found."""
+    return type(error)(error.reason, path, record, offset)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 
-from recfeed._errors import Error, Place
+from recfeed._errors import Error, Place, placed
 from recfeed._native import describe_example
 from recfeed._schema import Feature
 
@@ -55,7 +55,7 @@ def infer(records: Iterable[tuple[bytes, Place]], max_nesting: int) -> Schema:
         try:
             features = describe_example(payload, max_nesting)
         except Error as error:
-            refusal = refusal or type(error)(error.reason, *place)
+            refusal = refusal or placed(error, *place)
             continue
         total += 1
         for key, (kind, count, string_bytes) in features.items():

@@ -9,6 +9,7 @@ import os
 from array import array
 
 import numpy as np
+from numpy.typing import NDArray
 
 from recfeed import _checks
 from recfeed._native import index_column
@@ -32,11 +33,9 @@ def candidates(path: str, format: str, storage: Storage = DEFAULT_STORAGE) -> li
     names = [stem + ending for stem in _stems(path) for ending in _SUFFIXES[format]]
     found = list(filter(storage.is_file, names))
     stem = os.path.splitext(path)[0]
-    if format == "tfrecord" and f"{stem}.idx" in found and not path.endswith(".rec"):
-        # The two formats share the suffix, and this one is the RecordIO file's.
-        return [
-            name for name in found if name != f"{stem}.idx" or not storage.is_file(f"{stem}.rec")
-        ]
+    may_be_recordios = format == "tfrecord" and f"{stem}.idx" in found and not path.endswith(".rec")
+    if may_be_recordios and storage.is_file(f"{stem}.rec"):  # The two formats share the suffix.
+        return [name for name in found if name != f"{stem}.idx"]
     return found
 
 
@@ -69,6 +68,11 @@ def read_column(path: str, column: int, storage: Storage) -> "array[int]":
         while text := file.read(_CHUNK) + file.readline(_CHUNK):
             numbers.frombytes(index_column(text.removeprefix(codecs.BOM_UTF8), column))
     return numbers
+
+
+def read_both_columns(path: str, storage: Storage) -> tuple[NDArray[np.uint64], NDArray[np.uint64]]:
+    first, second = (np.frombuffer(read_column(path, n, storage), np.uint64) for n in (0, 1))
+    return first, second
 
 
 def read_starts(path: str, format: str, storage: Storage = DEFAULT_STORAGE) -> "array[int]":

@@ -94,10 +94,7 @@ def _repeated_keys(dataset: Dataset, shard: int, path: str) -> Iterator[Mismatch
 
 def _wrong_size(dataset: Dataset, shard: int, path: str) -> Iterator[Mismatch]:
     """We go by the offsets alone, but DALI reads as many bytes as the second column says."""
-    offsets, sizes = (
-        np.frombuffer(_side_index.read_column(path, column, dataset._storage), np.uint64)
-        for column in (0, 1)
-    )
+    offsets, sizes = _side_index.read_both_columns(path, dataset._storage)
     bounds = dataset._index()[shard].starts
     ends = bounds[np.searchsorted(bounds, offsets) + 1]
     for line in np.flatnonzero(offsets + sizes != ends):

@@ -2,7 +2,6 @@
 
 import re
 from argparse import Namespace
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
@@ -54,9 +53,9 @@ class Contents:
         """Its image is empty unless the record has just one."""
         return Sample(b"", NO_LABELS)
 
-    def is_odd(self, record: Record) -> bool:
-        """Whether it has no image or several where the others have one, though it is intact."""
-        return False
+    def examine(self, record: Record) -> tuple[Sequence[bytes], bool]:
+        """Its images, and whether it has none or several where the others have one."""
+        return self.images(record), False
 
     def with_image(self, record: Record, image: bytes, size: tuple[int, int]) -> bytes:
         """The payload, with a JPEG of this height and width for its sample's image."""
@@ -124,7 +123,7 @@ class Examples(Contents):
             for key in ranked
             if key in strings and (key == options.image_key or _holds_images(key, first))
         ]
-        single = (key for key in self.image_keys if _mostly(first, key, lambda v: len(v) == 1))
+        single = (key for key in self.image_keys if _is_mostly_single(key, first))
         self.image_key: str | None = next(single, None)
         self.has_samples = self.image_key is not None
         self._usual_image_key = next((key for key in IMAGE_KEYS if key in strings), None)
@@ -135,11 +134,15 @@ class Examples(Contents):
         self.label_kind = found._replace(boxes=set(labels.BOX_KEYS) <= set(numbers))
 
     def images(self, record: Record) -> Sequence[bytes]:
+        return self.examine(record)[0]
+
+    def examine(self, record: Record) -> tuple[Sequence[bytes], bool]:
         example = parse_example(record.payload, MAX_NESTING)
         own = _strings(example, self.image_key)
         # Further images, such as masks, may be absent or empty.
         others = (_strings(example, key) for key in self.image_keys if key != self.image_key)
-        return own + [image for strings in others for image in strings if image]
+        further = [image for strings in others for image in strings if image]
+        return own + further, self.has_samples and len(own) != 1
 
     def sample(self, record: Record) -> Sample:
         example = parse_example(record.payload, MAX_NESTING)
@@ -151,11 +154,6 @@ class Examples(Contents):
             labels.boxes_of_features(example) if self.label_kind.boxes else None,
             [key for key in example if key not in taken],
         )
-
-    def is_odd(self, record: Record) -> bool:
-        if not self.has_samples:
-            return False
-        return len(_strings(parse_example(record.payload, MAX_NESTING), self.image_key)) != 1
 
     def with_image(self, record: Record, image: bytes, size: tuple[int, int]) -> bytes:
         assert self.image_key is not None
@@ -242,9 +240,8 @@ def _strings(example: dict[str, Any], key: str | None) -> list[bytes]:
     return values if isinstance(values, list) else []
 
 
-def _mostly(examples: list[dict[str, Any]], key: str, test: Callable[[list[bytes]], bool]) -> bool:
-    verdicts = Counter(test(_strings(example, key)) for example in examples)
-    return verdicts[True] >= verdicts[False]
+def _is_mostly_single(key: str, examples: list[dict[str, Any]]) -> bool:
+    return sum(len(_strings(example, key)) == 1 for example in examples) * 2 >= len(examples)
 
 
 def _holds_images(key: str, examples: list[dict[str, Any]]) -> bool:

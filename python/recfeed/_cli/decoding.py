@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from collections.abc import Iterator
+from functools import cache
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
@@ -14,13 +15,13 @@ from recfeed._cli.report import counted
 from recfeed._cli.source import Record
 from recfeed._data import Data
 from recfeed._encode import encode_jpeg
-from recfeed._errors import Error, LimitError, Place
+from recfeed._errors import Error, LimitError, placed
 from recfeed._faults import logger
 from recfeed._image import StoredImage
 from recfeed._native import Plan, measure_image
 from recfeed._plan import compile_plan
 
-_MOST_JPEG_SIDE = 65_500
+MOST_JPEG_SIDE = 65_500
 _MOST_BYTES_A_PIXEL = 8  # The coefficients of a progressive CMYK JPEG.
 
 
@@ -30,25 +31,27 @@ class Decoder:
         self._memory = Allowance(_machine.default_memory_limit())
         # Every pixel counts towards the result, yet most images need only a few rows at once.
         self._thumbnail = self._plan(transforms.Resize((8, 8)))
+        self._resizing = cache(
+            lambda mode, upright: self._plan(transforms.Resize(options.resize), mode, upright)
+        )
 
     def describe(self, image: bytes) -> StoredImage:
         return StoredImage(*measure_image(self._thumbnail, image)[1])
 
     def check(self, image: bytes) -> None:
-        self._render(self._thumbnail, image)
+        self._render(self._thumbnail, image, self.describe(image))
 
     def resize(self, image: bytes, *, upright: bool) -> tuple[bytes, tuple[int, int]]:
         """A JPEG as --resize and --quality ask, and its height and width."""
-        mode = "gray" if self.describe(image).channels == 1 else "rgb"
-        plan = self._plan(transforms.Resize(self._options.resize), mode, upright)
-        pixels = self._render(plan, image)
+        stored = self.describe(image)
+        plan = self._resizing("gray" if stored.channels == 1 else "rgb", upright)
+        pixels = self._render(plan, image, stored)
         height, width, _ = pixels.shape
-        if max(height, width) > _MOST_JPEG_SIDE:
+        if max(height, width) > MOST_JPEG_SIDE:
             raise LimitError(f"resized, it would be {width} x {height}, too large for a JPEG")
         return encode_jpeg(pixels, self._options.quality), (height, width)
 
-    def _render(self, plan: Plan, image: bytes) -> NDArray[Any]:
-        stored = self.describe(image)
+    def _render(self, plan: Plan, image: bytes, stored: StoredImage) -> NDArray[Any]:
         with self._memory.take(stored.width * stored.height * _MOST_BYTES_A_PIXEL):
             return plan.render(image, 0)
 
@@ -69,10 +72,6 @@ class Intact(NamedTuple):
     odd: bool
 
 
-def placed(error: Error, place: Place) -> Error:
-    return type(error)(error.reason, *place)
-
-
 def check_all(data: Data, contents: Contents, options: Namespace) -> Iterator[Intact | Error]:
     decoder = Decoder(options)
 
@@ -80,12 +79,12 @@ def check_all(data: Data, contents: Contents, options: Namespace) -> Iterator[In
         if isinstance(record, Error):
             return record
         try:
-            images = contents.images(record)
+            images, odd = contents.examine(record)
             for image in images:
                 decoder.check(image)
         except Error as error:
-            return placed(error, record.place)
-        return Intact(record, len(images), contents.is_odd(record))
+            return placed(error, *record.place)
+        return Intact(record, len(images), odd)
 
     checked = map_in_order(check, source.records(data), options.threads, source.record_bytes)
     odd, first_odd = 0, None

@@ -12,11 +12,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from recfeed._cli import arguments, audit, contents, labels, loading, source, terminal
 from recfeed._cli.contents import Contents, Examples
-from recfeed._cli.decoding import Decoder, placed
+from recfeed._cli.decoding import Decoder
 from recfeed._cli.report import Report, byte_size, counted, files, row
 from recfeed._data import Data
 from recfeed._dataset import Dataset
-from recfeed._errors import Error
+from recfeed._errors import Error, placed
 from recfeed._urls import is_url
 
 _MOST_SAMPLED = 10_000
@@ -144,7 +144,7 @@ def _tally(
                 stored = list(map(decoder.describe, found.images(record)))
                 _, values, boxes, _ = found.sample(record)
             except Error as error:
-                report.fault(placed(error, record.place))
+                report.fault(placed(error, *record.place))
                 continue
             tally.kinds.update(f"{image.format} {_CHANNELS[image.channels]}" for image in stored)
             tally.widths += [image.width for image in stored]

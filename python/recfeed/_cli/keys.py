@@ -93,8 +93,7 @@ def _highest(keys: NDArray[Any]) -> int:
 
 def read_index(path: str, storage: Storage) -> tuple[NDArray[Any], NDArray[np.uint64]]:
     try:
-        keys, offsets = (_side_index.read_column(path, column, storage) for column in (0, 1))
-        return np.frombuffer(keys, np.uint64), np.frombuffer(offsets, np.uint64)
+        return _side_index.read_both_columns(path, storage)
     except FormatError:
         by_key = _side_index.read_keys(path, storage)
         return np.array(list(by_key), object), np.fromiter(by_key.values(), np.uint64)

@@ -6,6 +6,7 @@ import numpy as np
 
 from recfeed._cli import arguments, labels, output, terminal
 from recfeed._cli.contents import Sample
+from recfeed._cli.decoding import MOST_JPEG_SIDE
 from recfeed._cli.pack_sources import open_for_packing
 from recfeed._cli.parallel import map_in_order
 from recfeed._cli.report import Report, counted
@@ -23,7 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     option("--root", metavar="FOLDER", help="where a .lst file's paths start (default: its folder)")
     option(
         "--resize",
-        type=arguments.integer(1, 65_500),
+        type=arguments.integer(1, MOST_JPEG_SIDE),
         metavar="SIDE",
         help="give each image this shorter side, and store it as JPEG",
     )
@@ -82,9 +83,8 @@ def run(options: Namespace, report: Report) -> None:
             "left out, since %s has no place for them: %s", format, ", ".join(sorted(omitted))
         )
     classes = f", in {counted(len(source.classes), 'class')}" if source.classes else ""
-    faults = f" Not packed: see the {counted(report.fault_count, 'fault')} above." * bool(
-        report.fault_count
-    )
+    count = report.fault_count
+    faults = f" Not packed: see the {counted(count, 'fault')} above." if count else ""
     report.add(
         f"{out.describe()}{classes}.{faults}",
         files=out.paths,

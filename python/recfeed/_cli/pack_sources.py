@@ -15,11 +15,11 @@ from recfeed import _lst
 from recfeed._class_folders import ClassFolders
 from recfeed._cli import audit, contents, keys, labels, output, source, terminal
 from recfeed._cli.contents import Sample
-from recfeed._cli.decoding import Decoder, placed
+from recfeed._cli.decoding import Decoder
 from recfeed._cli.source import Record
 from recfeed._data import classes_of
 from recfeed._dataset import MAX_NESTING, Dataset
-from recfeed._errors import Error, FormatError, LimitError, SchemaError
+from recfeed._errors import Error, FormatError, LimitError, SchemaError, placed
 from recfeed._faults import logger
 from recfeed._native import parse_feature_lists, permutation
 
@@ -99,7 +99,7 @@ class _Files:
             else:
                 self._decoder.check(image)
         except Error as error:
-            return type(error)(error.reason, item.path)
+            return placed(error, item.path)
         except PermissionError as error:
             return FormatError(error.strerror or "unreadable", item.path)
         return Packable(Sample(image, np.array(item.labels)), item.key)
@@ -206,7 +206,7 @@ class _Records:
         try:
             return Packable(self._content(item), self._keys[item.position] if self._keys else None)
         except Error as error:
-            return placed(error, item.place)
+            return placed(error, *item.place)
 
     def _content(self, record: Record) -> Sample | bytes:
         found, resize = self._contents, self._options.resize
