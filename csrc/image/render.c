@@ -153,9 +153,7 @@ rf_status rf_render_finish(rf_decoder *decoder, void *output, rf_error *error) {
         RF_TRY(rf_image_await(&decoder->decoded, rows, error));
         return rf_render_view(decoder, &decoder->first, output, error);
     }
-    rf_image image;
-    RF_TRY(source->codec->start(source, rf_view_rows_at_once(&decoder->first), &image, error));
-    return rf_view_run(&decoder->first, &image, false, output, error);
+    return rf_view_decode(&decoder->first, source, output, error);
 }
 
 rf_status rf_render_view(rf_decoder *decoder, const rf_view *view, void *output, rf_error *error) {

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "image/codecs/source.h"
+
 /* A low max_pixels is meant for files, and should not stop their being enlarged. */
 enum { PIXELS_ALWAYS_ALLOWED = 1 << 26 };
 
@@ -104,4 +106,11 @@ rf_status rf_view_run(const rf_view *view, rf_image *image, bool shared, void *o
     if (narrows)
         rf_best_float_kernels(format->float_type)->narrow(stored, count, output);
     return RF_OK;
+}
+
+rf_status rf_view_decode(const rf_view *view, rf_image_source *source, void *output,
+                         rf_error *error) {
+    rf_image image;
+    RF_TRY(source->codec->start(source, rf_view_rows_at_once(view), &image, error));
+    return rf_view_run(view, &image, false, output, error);
 }

@@ -21,3 +21,7 @@ int32_t rf_view_rows_at_once(const rf_view *view);
  */
 rf_status rf_view_run(const rf_view *view, rf_image *image, bool shared, void *output,
                       rf_error *error);
+
+/* Decodes the source's rect, which is the view's input, and runs the view on it as rows come. */
+rf_status rf_view_decode(const rf_view *view, struct rf_image_source *source, void *output,
+                         rf_error *error);

@@ -11,6 +11,9 @@ typedef struct rf_image_source {
     struct rf_libjpeg *libjpeg;
     struct rf_huffman_tables *huffman;
     bool gray; /* Put luma in all three colour channels. */
+    /* Put the file's own channel i in byte i of a pixel: no palette, scaling or transparency. */
+    bool stored;
+    bool lenient; /* Accept a JPEG that libjpeg-turbo has to complete. */
     int32_t max_scans;
     rf_rect rect;               /* The part to decode. Needed from `start` on. */
     rf_seek_point *seek_points; /* NULL, or seek_point_count of them. Needed from `start` on. */
@@ -23,6 +26,14 @@ typedef struct rf_image_source {
     int32_t channels; /* 1 for grey, 3 for colour, or 4 if it has transparency. */
     rf_bytes exif;    /* Empty when there is none. */
     size_t seek_point_count;
+    int32_t stored_channels; /* What `stored` gives: 1 to 4. If left 0, it is `channels`. */
+    bool sixteen_bits;
+
+    /* Set by `start`, for `stored` with sixteen bits. The image is then complete, and has each
+     * value's high byte. */
+    rf_image low_bytes;
+
+    bool completed; /* Set by any call: `lenient` let it make pixels up. */
 
     /* Set by any call: a sign of damage that does not stop decoding, in words. Or NULL. */
     const char *suspicion;

@@ -11,8 +11,8 @@
 enum { LEAST_BYTES_PER_SEEK_POINT = 512 /* A shorter row is too soon crossed to be worth 8. */ };
 
 typedef struct {
-    rf_baseline *own; /* NULL once it has given up. */
-    rf_image rest;    /* libjpeg-turbo's ring, from then on. */
+    rf_planes *own; /* NULL once it has given up. */
+    rf_image rest;  /* libjpeg-turbo's ring, from then on. */
 } handover;
 
 static _Atomic rf_jpeg_choice chosen;
@@ -57,7 +57,7 @@ static rf_status start(rf_image_source *source, int32_t rows_at_once, rf_image *
     handover *state = source->state = rf_arena_alloc(source->scratch, sizeof *state);
     if (!state || !(state->own = rf_baseline_new(source, &frame)))
         return rf_arena_failure(source->scratch, error);
-    int32_t skipped = rf_baseline_skipped_pixels(state->own);
+    int32_t skipped = rf_planes_skipped_pixels(state->own);
     return rf_image_new_ring(image, source, rows_at_once, skipped + source->rect.x.length, skipped,
                              error);
 }
@@ -92,7 +92,7 @@ static rf_status read_band(rf_image_source *source, const rf_image *image, rf_sp
     if (!state)
         return rf_libjpeg_read_band(source, image, band, error);
     if (state->own) {
-        if (rf_baseline_read_band(state->own, image, band))
+        if (rf_planes_read_band(state->own, image, band))
             return RF_OK;
         RF_TRY(hand_over(source, state, error));
     }
@@ -102,7 +102,7 @@ static rf_status read_band(rf_image_source *source, const rf_image *image, rf_sp
 static rf_status read_trailer(rf_image_source *source, rf_error *error) {
     handover *state = source->state;
     if (state && state->own) {
-        if (rf_baseline_is_at_end(state->own))
+        if (state->own->is_at_end(state->own))
             return RF_OK;
         RF_TRY(hand_over(source, state, error));
         RF_TRY(catch_up(source, &state->rest, source->size.height, error));
