@@ -4,6 +4,7 @@ PHOTOS ?= ../shared/photos
 BIN := .venv/bin
 ENVIRONMENT := .venv/.ready
 EXTENSION := python/recfeed/_native.abi3.so
+LIBRARIES := libisal libjpeg libpng libwebp zlib
 
 # Folders are listed too: their times change when a file is removed.
 NATIVE_SOURCES := $(shell find csrc pyx)
@@ -11,7 +12,7 @@ C_FILES := $(shell find csrc tests -name '*.[ch]')
 CYTHON_FILES := $(filter %.pyx %.pxi %.pxd,$(NATIVE_SOURCES))
 LINT_OBJECTS := $(patsubst %.c,build/lint/%.o,$(filter csrc/%.c,$(C_FILES)))
 LINT_CFLAGS = -std=c11 -D_GNU_SOURCE -O2 -Wall -Wextra -Wshadow -Werror -Icsrc \
-	$(shell pkg-config --cflags libjpeg libpng libwebp zlib)
+	$(shell pkg-config --cflags $(LIBRARIES))
 
 # The shell expands no tilde in a quoted path, nor after the = of a make argument.
 quote-path = '$(subst ','\'',$(if $(filter ~/%,$(firstword $1)),$(HOME)$(patsubst ~/%,/%,$1),$1))'

@@ -9,6 +9,7 @@ from setuptools import Extension, setup
 
 # pkg-config name: (Debian and Ubuntu, Fedora, Homebrew)
 LIBRARIES = {
+    "libisal": ("libisal-dev", "isa-l-devel", "isa-l"),
     "libjpeg": ("libjpeg-dev", "libjpeg-turbo-devel", "jpeg-turbo"),
     "libpng": ("libpng-dev", "libpng-devel", "libpng"),
     "libwebp": ("libwebp-dev", "libwebp-devel", "webp"),

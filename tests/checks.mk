@@ -3,7 +3,7 @@
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS := $(basename $(notdir $(wildcard tests/fuzz/*.c)))
 CORE_SOURCES := $(filter csrc/%.c,$(C_FILES))
-LIBRARY_FLAGS = $(shell pkg-config --cflags --libs libjpeg libpng libwebp zlib) -lm
+LIBRARY_FLAGS = $(shell pkg-config --cflags --libs $(LIBRARIES)) -lm
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
 WRAPPED := malloc calloc free mmap munmap pthread_create
 
@@ -51,7 +51,10 @@ C_TEST_FLAGS := -std=c11 -D_GNU_SOURCE -O3 -ffp-contract=off -pthread -Icsrc \
 	-Wall -Wextra -Wshadow -Werror
 ARM_CC := aarch64-linux-gnu-gcc
 ARM_SYSROOT := build/arm/sysroot
-ARM_LIBRARY_FLAGS := -static -L$(ARM_SYSROOT)/usr/lib/aarch64-linux-gnu -ljpeg -lpng16 -lwebp -lz -lm
+ARM_LIBRARIES := $(abspath $(ARM_SYSROOT))/usr/lib/aarch64-linux-gnu
+# Debian has ISA-L only as a shared library, so qemu needs the cross compiler's loader.
+ARM_LIBRARY_FLAGS := -L$(ARM_LIBRARIES) -Wl,-rpath,$(ARM_LIBRARIES) \
+	-Wl,-Bstatic -ljpeg -lpng16 -lwebp -lz -Wl,-Bdynamic -lisal -lm
 
 .PHONY: test-c test-arm arm-tools
 
@@ -64,7 +67,7 @@ test-c: $(C_TESTS:%=build/host/%) ## Run the C tests: kernels against their twin
 
 # The Cortex-A57 of the first Jetsons has nothing newer than Armv8.0 and its CRC extension.
 test-arm: $(C_TESTS:%=build/arm/%) ## Cross-compile for aarch64 and run the C tests under qemu
-	@$(call run-c-tests,build/arm,qemu-aarch64 -cpu cortex-a57)
+	@$(call run-c-tests,build/arm,qemu-aarch64 -cpu cortex-a57 -L /usr/aarch64-linux-gnu)
 
 $(C_TESTS:%=build/host/%): %: %.o $(CORE_SOURCES:%.c=build/host/%.o)
 	@$(CC) -pthread -o $@ $^ $(LIBRARY_FLAGS)
@@ -74,15 +77,15 @@ $(C_TESTS:%=build/arm/%): %: %.o $(CORE_SOURCES:%.c=build/arm/%.o)
 
 build/host/%.o: %.c $(filter %.h,$(C_FILES)) tests/checks.mk | system-packages
 	@mkdir -p $(@D)
-	@$(CC) $(C_TEST_FLAGS) $(shell pkg-config --cflags libjpeg libpng libwebp zlib) -c $< -o $@
+	@$(CC) $(C_TEST_FLAGS) $(shell pkg-config --cflags $(LIBRARIES)) -c $< -o $@
 
 build/arm/%.o: %.c $(filter %.h,$(C_FILES)) tests/checks.mk $(ARM_SYSROOT)/.ready
 	@mkdir -p $(@D)
 	@$(ARM_CC) $(C_TEST_FLAGS) -isystem $(ARM_SYSROOT)/usr/include \
 		-isystem $(ARM_SYSROOT)/usr/include/aarch64-linux-gnu -c $< -o $@
 
-$(ARM_SYSROOT)/.ready: .ci/arm64-sysroot | arm-tools
-	sh $< $(@D) libjpeg62-turbo-dev libpng-dev libwebp-dev zlib1g-dev
+$(ARM_SYSROOT)/.ready: .ci/arm64-sysroot tests/checks.mk | arm-tools
+	sh $< $(@D) libisal-dev libisal2 libjpeg62-turbo-dev libpng-dev libwebp-dev zlib1g-dev
 	@touch $@
 
 arm-tools:
