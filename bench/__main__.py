@@ -6,8 +6,9 @@ from itertools import islice
 from pathlib import Path
 
 from bench import chart, contest, datasets, report
-from bench.contestants import CONTESTANTS, ON_RECORDIO, REPOSITORY
-from bench.workloads import IMAGE_TASKS, PHOTO_DATASETS, PICTURE_TASKS, WORKLOADS, Job, split
+from bench.contestants import BY_HAND, CONTESTANTS, ON_RECORDIO, REPOSITORY
+from bench.photo_sets import PHOTO_SETS
+from bench.workloads import BY_HAND_WORKLOADS, IMAGE_TASKS, PICTURE_TASKS, WORKLOADS, Job, split
 
 DATA_FOLDER = REPOSITORY / "build" / "bench"
 
@@ -46,6 +47,8 @@ def prepare_jobs(workload: str, contestants: list[str], data: datasets.Datasets)
     """A job for each contestant that can do the workload."""
     task, _ = split(workload)
     able = [name for name in contestants if task in CONTESTANTS[name].tasks]
+    if workload in BY_HAND_WORKLOADS:
+        able = [name for name in able if name in (BY_HAND, ON_RECORDIO)]
     jobs = {suffix: data.job(workload, suffix) for suffix in {CONTESTANTS[n].suffix for n in able}}
     return {name: job for name in able if (job := jobs[CONTESTANTS[name].suffix])}
 
@@ -55,7 +58,7 @@ def main() -> None:
     if sys.platform != "linux":
         raise SystemExit("The benchmark needs Linux, to pin processes and read their peak memory.")
     photos = list(islice(datasets.find_jpegs(options.photos), options.records))
-    if not photos and any(split(workload)[1] in PHOTO_DATASETS for workload in options.workloads):
+    if not photos and any(split(workload)[1] in PHOTO_SETS for workload in options.workloads):
         raise SystemExit(
             f"Found no JPEG photographs in {options.photos}. "
             "Name a folder of them: make bench PHOTOS=folder"

@@ -47,7 +47,7 @@ class ImageCheck:
             images if task == "views" else [images], self._job.sides, strict=True
         ):
             chw, hwc = (len(labels), 3, side, side), (len(labels), side, side, 3)
-            dtype, shapes = ("uint8", [chw, hwc]) if task == "train" else ("float32", [chw])
+            dtype, shapes = ("uint8", [chw, hwc]) if self._job.gives_bytes else ("float32", [chw])
             if view.dtype != dtype or view.shape not in shapes:
                 raise ValueError(f"{task} wants {dtype} {shapes}, not {view.dtype} {view.shape}")
 
@@ -122,6 +122,7 @@ class ExampleCheck:
 CHECKS: dict[str, type[Check]] = {
     "train": ImageCheck,
     "eval": ImageCheck,
+    "flip": ImageCheck,
     "modern": ImageCheck,
     "views": ImageCheck,
     "decode": WholeImageCheck,

@@ -1,28 +1,25 @@
 """Writes the benchmark's datasets.
 
-orig:     photographs as they come.
-small:    the same at short side 256, quality 90 and 4:2:0, as im2rec is commonly run.
+photo_sets.py has those of pictures. The others are:
+
 tab:      the Examples of an invented click log.
 tab-gzip: the same, compressed. TFRecord only, since RecordIO's own readers cannot inflate.
 """
 
-import io
-from collections.abc import Callable, Iterable, Iterator
+import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import cycle, islice
 from pathlib import Path
 
-from PIL import Image
-
 import recfeed
 from bench import checks, clicks
+from bench.photo_sets import PHOTO_SETS
 from bench.workloads import (
     IMAGE_KEY,
     LABEL_KEY,
-    PHOTO_DATASETS,
     PICTURE_TASKS,
-    RESIZE_SIDE,
     Columns,
     Job,
     split,
@@ -44,11 +41,12 @@ class Datasets:
     def job(self, workload: str, suffix: str) -> Job | None:
         """None if the workload's dataset does not come in that format."""
         task, dataset = split(workload)
-        name, _, gzip = dataset.partition("-")
+        name = dataset.removesuffix("-gzip")
+        gzip = name != dataset
         if gzip and suffix == ".rec":
             return None
-        path = self._file(name, suffix, gzipped=bool(gzip))
-        job = Job(task, str(path), self.images if name in PHOTO_DATASETS else self.examples)
+        path = self._file(name, suffix, gzipped=gzip)
+        job = Job(task, str(path), self._count(name))
         if task == "raw":
             checks.save_answers(job, self._payloads(name, suffix))
         elif task in ("parsed", "rows"):
@@ -64,10 +62,16 @@ class Datasets:
             self._written.add(path)
         return path
 
+    def _count(self, name: str) -> int:
+        if name not in PHOTO_SETS:
+            return self.examples
+        return math.ceil(self.images * PHOTO_SETS[name].records_factor)
+
     def _payloads(self, name: str, suffix: str) -> Iterable[bytes]:
-        if name not in PHOTO_DATASETS:
+        if name not in PHOTO_SETS:
             return self._packed_clicks
-        return pack_images(islice(cycle(map(_ENCODERS[name], self.photos)), self.images), suffix)
+        images = cycle(PHOTO_SETS[name].encode(self.photos))
+        return pack_images(islice(images, self._count(name)), suffix)
 
     @cached_property
     def _clicks(self) -> Columns:
@@ -117,16 +121,3 @@ def write(path: Path, payloads: Iterable[bytes]) -> int:
             writer.write(payload)
             count += 1
     return count
-
-
-def _shrink(photo: Path) -> bytes:
-    with Image.open(photo) as image:
-        scale = RESIZE_SIDE / min(image.size)
-        size = round(image.width * scale), round(image.height * scale)
-        small = image.convert("RGB").resize(size, Image.Resampling.BILINEAR)
-    encoded = io.BytesIO()
-    small.save(encoded, "JPEG", quality=90, subsampling="4:2:0")
-    return encoded.getvalue()
-
-
-_ENCODERS: dict[str, Callable[[Path], bytes]] = {"orig": Path.read_bytes, "small": _shrink}

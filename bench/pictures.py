@@ -45,7 +45,7 @@ def inspect(job: Job, delivery: Batches) -> float | None:
         images, labels = zip(*islice(rows, BATCH_SIZE), strict=True)
     pictures = [_as_levels(image) for image in images]
     sources = _read_sources(job, labels)
-    if job.task == "train":
+    if job.gives_bytes:
         _compare_colours(pictures, sources, MOST_COLOUR_RATIO)
         return None
     references = map(_evaluate if job.task == "eval" else _decode, sources)
@@ -90,7 +90,7 @@ def _read_sources(job: Job, labels: Sequence[int]) -> list[bytes]:
 
 def _as_levels(image: NDArray[Any]) -> NDArray[Any]:
     """Height x width x RGB, from 0 to 255."""
-    if image.shape == (3, CROP_SIDE, CROP_SIDE):
+    if image.shape[2] != 3:
         image = image.transpose(1, 2, 0)
     return image if image.dtype == np.uint8 else (image * STD + MEAN) * 255
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bench.contest import ThreadResults, usable_cores
-from bench.contestants import CONTESTANTS, ON_RECORDIO, ON_TFRECORD, SUBJECTS
+from bench.contestants import BY_HAND, CONTESTANTS, ON_RECORDIO, ON_TFRECORD, SUBJECTS
 from bench.trial import Result
 
 # (workload, subject, rival): the least ratio of their rates per CPU-second.
@@ -16,19 +16,24 @@ SPEEDUP_TARGETS = {
     ("train/small", ON_RECORDIO, "pure_python"): 1.8,
     ("train/orig", "compat.mxnet", "mxnet.io"): 2,
     ("train/small", "compat.mxnet", "mxnet.io"): 2,
-    ("modern/orig", ON_RECORDIO, "simplejpeg"): 2.5,
+    ("train/progressive", ON_RECORDIO, BY_HAND): 2.2,
+    ("train/png", ON_RECORDIO, BY_HAND): 2,
+    ("train/camera", ON_RECORDIO, BY_HAND): 2.2,
+    ("flip/faces", ON_RECORDIO, BY_HAND): 2.5,
+    ("flip/tiny-png", ON_RECORDIO, BY_HAND): 1.8,
+    ("modern/orig", ON_RECORDIO, BY_HAND): 2.5,
     ("modern/orig", ON_RECORDIO, "torchvision.pil"): 6,
-    ("views/orig", ON_RECORDIO, "simplejpeg"): 2.2,
+    ("views/orig", ON_RECORDIO, BY_HAND): 2.2,
     ("views/orig", ON_RECORDIO, "torchvision.pil"): 15,
     ("raw/orig", ON_RECORDIO, "mxnet.recordio"): 1.1,
     ("raw/orig", ON_TFRECORD, "mxnet.recordio"): 1.1,
     ("raw/tab", ON_TFRECORD, "tf.data"): 5,
-    ("parsed/tab", ON_TFRECORD, "tf.data"): 4,
-    ("parsed/tab-gzip", ON_TFRECORD, "tf.data"): 2,
+    ("parsed/tab", ON_TFRECORD, "tf.data"): 4.5,
+    ("parsed/tab-gzip", ON_TFRECORD, "tf.data"): 2.6,
     ("rows/tab", "compat.tfrecord", "tfrecord"): 8,
 }
 # The least ratio to whichever peer is fastest.
-LEAD_TARGETS = {"train/orig": 1.7, "train/small": 1.7, "eval/orig": 1.7, "decode/orig": 1.25}
+LEAD_TARGETS = {"train/orig": 3.3, "train/small": 3, "eval/orig": 3.1, "decode/orig": 1.25}
 TWO_THREADS_TARGET = 1.8
 BESIDE_SPINNER_TARGET = 0.8
 

@@ -2,6 +2,7 @@
 
 train:  shuffle, RandomResizedCrop(224) and a random flip, to uint8 in either layout.
 eval:   Resize(256), CenterCrop(224) and Normalize, to float32 NCHW.
+flip:   shuffle and a random flip, of pictures that have one size, to uint8 in either layout.
 modern: train, then RandAugment(2, 9), Normalize and RandomErasing(0.25), to float32 NCHW.
 views:  shuffle, and DINO's ten augmented crops of each image, to a tuple of float32 NCHW.
 decode: each whole image, from memory to RGB, at full quality.
@@ -14,6 +15,7 @@ A workload is a task on a dataset, and is named for the pair: "train/orig".
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 # Importing NumPy starts threads, which must wait until the process has been pinned.
@@ -22,10 +24,16 @@ if TYPE_CHECKING:
 
 IMAGE_TASKS = ("train", "eval")
 AUGMENTED_TASKS = ("modern", "views")
-PICTURE_TASKS = (*IMAGE_TASKS, *AUGMENTED_TASKS, "decode")
-PHOTO_DATASETS = ("orig", "small")
+PICTURE_TASKS = (*IMAGE_TASKS, *AUGMENTED_TASKS, "flip", "decode")
+FLIPPED_SIDES = {"faces": 112, "tiny-png": 32}  # by dataset
+# On these recfeed meets only the by-hand loader, the strongest peer that reads them all.
+BY_HAND_WORKLOADS = (
+    *(f"train/{name}" for name in ("progressive", "png", "webp", "camera", "soft-camera")),
+    *(f"flip/{name}" for name in FLIPPED_SIDES),
+)
 WORKLOADS = (
-    *(f"{task}/{dataset}" for task in IMAGE_TASKS for dataset in PHOTO_DATASETS),
+    *(f"{task}/{dataset}" for task in IMAGE_TASKS for dataset in ("orig", "small")),
+    *BY_HAND_WORKLOADS,
     "modern/orig",
     "views/orig",
     "decode/orig",
@@ -98,11 +106,18 @@ class Job:
     @property
     def sides(self) -> list[int]:
         """Of each picture that is made of an image."""
+        if self.task == "flip":
+            return [FLIPPED_SIDES[Path(self.path).stem]]
         return [view.side for view in VIEWS] if self.task == "views" else [CROP_SIDE]
 
     @property
     def shuffled(self) -> bool:
-        return self.task in ("train", *AUGMENTED_TASKS)
+        return self.task in ("train", "flip", *AUGMENTED_TASKS)
+
+    @property
+    def gives_bytes(self) -> bool:
+        """Pictures come as uint8 in either layout, and not as float32 NCHW."""
+        return self.task in ("train", "flip")
 
     @property
     def gzipped(self) -> bool:

@@ -16,6 +16,7 @@ REPOSITORY = Path(__file__).resolve().parents[2]
 ENTRY_POINTS = {
     "train": "batches",
     "eval": "batches",
+    "flip": "flipped",
     "modern": "augmented",
     "views": "augmented",
     "decode": "decoded",
@@ -56,6 +57,7 @@ CONTESTANTS = {
     "compat.tfrecord": Contestant("compat_tfrecord", ".tfrecord", ("rows",)),
 }
 
+BY_HAND = "simplejpeg"
 # recfeed enters once for each format, since only TFRecord has checksums to pay for.
 ON_RECORDIO, ON_TFRECORD = "recfeed.rec", "recfeed.tfrecord"
 SUBJECTS = (ON_RECORDIO, "recfeed.later", ON_TFRECORD, "compat.mxnet", "compat.tfrecord")

@@ -48,13 +48,14 @@ def read_records(job: Job) -> Records:
 
 
 def collate(job: Job, records: Records, train: Fill, evaluate: Fill) -> Batches:
+    return collate_with(job, records, train if job.gives_bytes else evaluate)
+
+
+def collate_with(job: Job, records: Records, fill: Fill) -> Batches:
     """Training batches stay in the layout that decoders produce."""
     random.seed(0)
-    fill, shape, dtype = (
-        (train, (CROP_SIDE, CROP_SIDE, 3), "uint8")
-        if job.task == "train"
-        else (evaluate, (3, CROP_SIDE, CROP_SIDE), "float32")
-    )
+    [side] = job.sides
+    shape, dtype = ((side, side, 3), "uint8") if job.gives_bytes else ((3, side, side), "float32")
     while batch := list(islice(records, BATCH_SIZE)):
         images = np.empty((len(batch), *shape), dtype)
         for row, (data, _) in zip(images, batch, strict=True):

@@ -24,6 +24,8 @@ from recfeed import transforms as T
 def _transform(task: str) -> list[object]:
     if task == "train":
         return [T.RandomResizedCrop(CROP_SIDE), T.RandomHorizontalFlip()]
+    if task == "flip":
+        return [T.RandomHorizontalFlip()]
     if task == "eval":
         return [T.Resize(RESIZE_SIDE), T.CenterCrop(CROP_SIDE), T.Normalize(MEAN, STD)]
     if task == "modern":
@@ -52,7 +54,7 @@ def batches(job: Job) -> Batches:
         yield from epoch(loader)
 
 
-augmented = batches
+augmented = flipped = batches
 
 
 def decoded(job: Job) -> Batches:

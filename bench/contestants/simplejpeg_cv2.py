@@ -1,4 +1,7 @@
-"""simplejpeg and OpenCV, with every shortcut: an inexact IDCT, DCT scaling and no antialiasing."""
+"""simplejpeg and OpenCV, with every shortcut: an inexact IDCT, DCT scaling and no antialiasing.
+
+OpenCV decodes what is not JPEG.
+"""
 
 import random
 from collections.abc import Sequence
@@ -24,6 +27,7 @@ from bench.workloads import (
 )
 
 SIZE = CROP_SIDE, CROP_SIDE
+JPEG_START = b"\xff\xd8"
 
 
 def batches(job: Job) -> Batches:
@@ -36,12 +40,35 @@ def augmented(job: Job) -> Batches:
     return _by_hand.collate_augmented(job, _modern if job.task == "modern" else _views)
 
 
+def flipped(job: Job) -> Batches:
+    cv2.setNumThreads(job.threads)
+    return _by_hand.collate_with(job, _by_hand.read_records(job), _flip)
+
+
 def decoded(job: Job) -> Batches:
     return _by_hand.decode_each(job, simplejpeg.decode_jpeg)
 
 
+def _decode_other(data: bytes) -> Any:
+    return cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB)
+
+
 def _train(row: NDArray[np.uint8], data: bytes) -> None:
-    cv2.resize(decode_crop(data, _by_hand.train_box, CROP_SIDE), SIZE, dst=row)
+    if data.startswith(JPEG_START):
+        crop = decode_crop(data, _by_hand.train_box, CROP_SIDE)
+    else:
+        image = _decode_other(data)
+        crop = image[_by_hand.slices(_by_hand.train_box(image.shape[1], image.shape[0]))]
+    cv2.resize(crop, SIZE, dst=row)
+    if _by_hand.flips():
+        cv2.flip(row, 1, dst=row)
+
+
+def _flip(row: NDArray[np.uint8], data: bytes) -> None:
+    if data.startswith(JPEG_START):
+        simplejpeg.decode_jpeg(data, fastdct=True, fastupsample=True, buffer=row)
+    else:
+        row[...] = _decode_other(data)
     if _by_hand.flips():
         cv2.flip(row, 1, dst=row)
 
