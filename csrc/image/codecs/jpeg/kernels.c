@@ -112,6 +112,9 @@ const rf_jpeg_kernels *rf_best_jpeg_kernels(void) {
 #if defined(__x86_64__)
     if (rf_cpu_has(RF_CPU_AVX2))
         return &rf_jpeg_kernels_avx2;
+#elif defined(__aarch64__)
+    if (rf_cpu_has(RF_CPU_NEON))
+        return &rf_jpeg_kernels_neon;
 #endif
     return &rf_jpeg_kernels_plain;
 }

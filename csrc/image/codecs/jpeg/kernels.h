@@ -70,7 +70,7 @@ typedef struct rf_jpeg_kernels {
     rf_convert_row *convert_gray, *convert_full, *convert_half_height, *convert_half_width;
 } rf_jpeg_kernels;
 
-extern const rf_jpeg_kernels rf_jpeg_kernels_plain, rf_jpeg_kernels_avx2;
+extern const rf_jpeg_kernels rf_jpeg_kernels_plain, rf_jpeg_kernels_avx2, rf_jpeg_kernels_neon;
 
 /* The fastest that this CPU runs. */
 const rf_jpeg_kernels *rf_best_jpeg_kernels(void);
