@@ -1,4 +1,4 @@
-#include "image/codecs/png_chunks.h"
+#include "image/codecs/png/chunks.h"
 
 #define ZLIB_CONST
 #include <zlib.h>
