@@ -9,6 +9,13 @@
 #define INLINE __attribute__((always_inline)) inline
 #define UNROLLED _Pragma("GCC unroll 8")
 
+/* Scheduling before registers are allocated makes GCC spill, which adds a quarter to the IDCT. */
+#if defined(__clang__)
+#define SCHEDULED_LATE
+#else
+#define SCHEDULED_LATE __attribute__((optimize("no-schedule-insns")))
+#endif
+
 enum { VECTOR_BYTES = 16 };
 
 /* Copies a whole vector, but moves on only as far as its first 0xFF. */
@@ -49,46 +56,47 @@ static INLINE int32x4_t weigh(const int16x8_t in[8], int block, int16x8_t weight
     return vmlal_laneq_s16(sum, half_of(in[7], block), weights, 7);
 }
 
-/* An output is their sum, and its mirror image is their difference. */
+/* An output is even + odd, and its mirror image is even - odd. */
 typedef struct {
     int32x4_t even, odd;
 } idct_terms;
 
 /* For output `at`, of 0 to 3. Frequencies 0 and 4 saturate only far beyond RF_IDCT_LIMIT. */
-static INLINE idct_terms terms_of(const int16x8_t in[8], int block, int at) {
+static INLINE idct_terms terms_of(const int16x8_t weights[4], const int16x8_t in[8], int block,
+                                  int at) {
     int outer = RF_MIN(at, 3 - at);
     int16x8_t ends = outer ? vqsubq_s16(in[0], in[4]) : vqaddq_s16(in[0], in[4]);
     int32x4_t flat = vshll_n_s16(half_of(ends, block), RF_IDCT_BITS);
-    int32x4_t curved = weigh(in, block, vld1q_s16(RF_IDCT_WEIGHTS[outer]), false);
+    int32x4_t curved = weigh(in, block, weights[outer], false);
     return (idct_terms){at == outer ? vaddq_s32(flat, curved) : vsubq_s32(flat, curved),
-                        weigh(in, block, vld1q_s16(RF_IDCT_WEIGHTS[at]), true)};
+                        weigh(in, block, weights[at], true)};
 }
 
-static INLINE int16x8_t descale(int32x4_t first, int32x4_t second) {
-    return vqrshrn_high_n_s32(vqrshrn_n_s32(first, RF_IDCT_FIRST_SHIFT), second,
-                              RF_IDCT_FIRST_SHIFT);
+/* What the first pass makes of four rows and four columns of each block, row by row. */
+typedef struct {
+    int16_t at[2][4 * 4];
+} idct_quarter;
+
+/* Returns the magnitudes. */
+static INLINE uint16x8_t store_two_rows(int16_t *out, int32x4_t upper, int32x4_t lower) {
+    int16x8_t rows =
+        vqrshrn_high_n_s32(vqrshrn_n_s32(upper, RF_IDCT_FIRST_SHIFT), lower, RF_IDCT_FIRST_SHIFT);
+    vst1q_s16(out, rows);
+    return vreinterpretq_u16_s16(vabsq_s16(rows));
 }
 
-/* Of 16-bit values, within each half. */
-static INLINE void transpose(const int16x8_t in[4], int16x8_t out[4]) {
-    int16x8x2_t upper = vtrnq_s16(in[0], in[1]), lower = vtrnq_s16(in[2], in[3]);
-    UNROLLED for (int i = 0; i < 2; i++) {
-        int32x4x2_t both =
-            vtrnq_s32(vreinterpretq_s32_s16(upper.val[i]), vreinterpretq_s32_s16(lower.val[i]));
-        out[i] = vreinterpretq_s16_s32(both.val[0]);
-        out[i + 2] = vreinterpretq_s16_s32(both.val[1]);
-    }
-}
-
-/* Only renames registers. */
+/* Uncoupling only renames registers. */
 static INLINE void uncouple(const int16x8_t coupled[8], int16x8_t frequencies[8]) {
     UNROLLED for (int i = 0; i < RF_BLOCK_SIDE; i++) {
         frequencies[i] = coupled[RF_COUPLED(i)];
     }
 }
 
-/* Down four columns of each block, which it zeroes. Loading parts the couples of block.h. */
-static INLINE void first_pass(int16_t *coefficients, const int16_t *quantizers, int16x8_t rows[8]) {
+/* Down four columns of each block, which it zeroes. Loading parts the couples of block.h. Returns
+ * the bits that are set in any result's magnitude. */
+static INLINE uint16x8_t first_pass(const int16x8_t weights[4], int16_t *coefficients,
+                                    const int16_t *quantizers, idct_quarter *top,
+                                    idct_quarter *bottom) {
     int16x8_t coupled[8], in[8];
     UNROLLED for (int i = 0; i < RF_BLOCK_SIDE; i += 2) {
         int16x8x2_t levels = vld2q_s16(coefficients + i * RF_LANE_COEFFICIENTS);
@@ -98,33 +106,43 @@ static INLINE void first_pass(int16_t *coefficients, const int16_t *quantizers, 
     }
     uncouple(coupled, in);
     memset(coefficients, 0, RF_BLOCK_AREA * sizeof *coefficients);
-    UNROLLED for (int y = 0; y < 4; y++) {
-        idct_terms a = terms_of(in, 0, y), b = terms_of(in, 1, y);
-        rows[y] = descale(vaddq_s32(a.even, a.odd), vaddq_s32(b.even, b.odd));
-        rows[7 - y] = descale(vsubq_s32(a.even, a.odd), vsubq_s32(b.even, b.odd));
+    uint16x8_t magnitudes = vdupq_n_u16(0);
+    UNROLLED for (int block = 0; block < 2; block++) {
+        UNROLLED for (int y = 0; y < 4; y += 2) {
+            idct_terms a = terms_of(weights, in, block, y), b = terms_of(weights, in, block, y + 1);
+            magnitudes |= store_two_rows(top->at[block] + 4 * y, a.even + a.odd, b.even + b.odd);
+            magnitudes |=
+                store_two_rows(bottom->at[block] + 4 * (2 - y), b.even - b.odd, a.even - a.odd);
+        }
     }
+    return magnitudes;
 }
 
 /* Columns x and x + 4 of a block, short of the last two bits of their shift. */
-static INLINE int16x8_t two_columns(const int16x8_t in[8], int block, int x) {
-    idct_terms left = terms_of(in, block, x), right = terms_of(in, block, 3 - x);
+static INLINE int16x8_t two_columns(const int16x8_t weights[4], const int16x8_t in[8], int block,
+                                    int x) {
+    idct_terms left = terms_of(weights, in, block, x), right = terms_of(weights, in, block, 3 - x);
     return vsubhn_high_s32(vaddhn_s32(left.even, left.odd), right.even, right.odd);
 }
 
-/* Along four rows of each block, from their even and odd frequencies. */
-static INLINE void second_pass(const int16x8_t evens[4], const int16x8_t odds[4], uint8_t *out,
-                               ptrdiff_t stride) {
+/* Along four rows of each block, from their even and odd frequencies. Loading transposes. */
+static INLINE void second_pass(const int16x8_t weights[4], const idct_quarter sides[2],
+                               uint8_t *out, ptrdiff_t stride) {
     int16x8_t coupled[8], in[8];
-    transpose(evens, coupled);
-    transpose(odds, coupled + 4);
+    UNROLLED for (int side = 0; side < 2; side++) {
+        int16x8x4_t columns = vld4q_s16((const int16_t *)&sides[side]);
+        UNROLLED for (int i = 0; i < 4; i++) {
+            coupled[4 * side + i] = columns.val[i];
+        }
+    }
     uncouple(coupled, in);
     in[0] = vaddq_s16(in[0], vdupq_n_s16(RF_IDCT_SECOND_BIAS >> RF_IDCT_BITS));
 
     enum { SHIFT = RF_IDCT_SECOND_SHIFT - 16 };
     uint8x16_t columns[4];
     UNROLLED for (int x = 0; x < 4; x++) {
-        columns[x] = vqshrun_high_n_s16(vqshrun_n_s16(two_columns(in, 0, x), SHIFT),
-                                        two_columns(in, 1, x), SHIFT);
+        columns[x] = vqshrun_high_n_s16(vqshrun_n_s16(two_columns(weights, in, 0, x), SHIFT),
+                                        two_columns(weights, in, 1, x), SHIFT);
     }
     uint8x16x2_t left = vtrnq_u8(columns[0], columns[1]), right = vtrnq_u8(columns[2], columns[3]);
     UNROLLED for (int y = 0; y < 2; y++) {
@@ -135,21 +153,23 @@ static INLINE void second_pass(const int16x8_t evens[4], const int16x8_t odds[4]
     }
 }
 
-static bool idct_neon(rf_block_pair *pairs, int32_t count, const rf_block_pair *quantizers,
-                      uint8_t *out, ptrdiff_t stride) {
+static SCHEDULED_LATE bool idct_neon(rf_block_pair *pairs, int32_t count,
+                                     const rf_block_pair *quantizers, uint8_t *out,
+                                     ptrdiff_t stride) {
+    int16x8_t weights[4];
+    UNROLLED for (int i = 0; i < 4; i++) {
+        weights[i] = vld1q_s16(RF_IDCT_WEIGHTS[i]);
+    }
     uint16x8_t magnitudes = vdupq_n_u16(0);
     for (rf_block_pair *pair = pairs; pair < pairs + count; pair++, out += 2 * RF_BLOCK_SIDE) {
-        int16x8_t halves[2][8];
-        UNROLLED for (int half = 0; half < 2; half++) {
-            int at = half * RF_BLOCK_AREA;
-            first_pass(pair->at + at, quantizers->at + at, halves[half]);
-            UNROLLED for (int y = 0; y < RF_BLOCK_SIDE; y++) {
-                magnitudes =
-                    vorrq_u16(magnitudes, vreinterpretq_u16_s16(vabsq_s16(halves[half][y])));
-            }
+        idct_quarter quarters[2][2];
+        UNROLLED for (int side = 0; side < 2; side++) {
+            int at = side * RF_BLOCK_AREA;
+            magnitudes |= first_pass(weights, pair->at + at, quantizers->at + at,
+                                     &quarters[0][side], &quarters[1][side]);
         }
-        UNROLLED for (int y = 0; y < RF_BLOCK_SIDE; y += 4) {
-            second_pass(halves[0] + y, halves[1] + y, out + y * stride, stride);
+        UNROLLED for (int half = 0; half < 2; half++) {
+            second_pass(weights, quarters[half], out + 4 * half * stride, stride);
         }
     }
     return vmaxvq_u16(magnitudes) < RF_IDCT_LIMIT;
@@ -189,11 +209,6 @@ static void convert_gray_neon(const rf_sample_rows *rows, int32_t width, uint8_t
     }
 }
 
-static INLINE uint8x8_t eight_of(const uint8_t *samples, int half) {
-    uint8x16_t all = vld1q_u8(samples);
-    return half ? vget_high_u8(all) : vget_low_u8(all);
-}
-
 /* In quarters. */
 static INLINE int16x8_t blend_down(uint8x8_t near, uint8x8_t far) {
     return vreinterpretq_s16_u16(vaddw_u8(vmull_u8(near, vdup_n_u8(3)), far));
@@ -210,16 +225,17 @@ static INLINE void convert_full_width(rf_sample_rows rows, int32_t width, uint8_
     for (ptrdiff_t x = 0; x < width; x += RF_COLOR_BATCH) {
         int16x8_t rgb[2][3], chroma[2];
         UNROLLED for (int half = 0; half < 2; half++) {
+            ptrdiff_t at = x + half * RF_COLOR_BATCH / 2;
             UNROLLED for (int i = 0; i < 2; i++) {
-                uint8x8_t near = eight_of(rows.near[i] + x, half);
+                uint8x8_t near = vld1_u8(rows.near[i] + at);
                 if (half_height) {
-                    int16x8_t sum = blend_down(near, eight_of(rows.far[i] + x, half));
+                    int16x8_t sum = blend_down(near, vld1_u8(rows.far[i] + at));
                     chroma[i] = vshrq_n_s16(vaddq_s16(sum, bias), 2);
                 } else {
                     chroma[i] = vreinterpretq_s16_u16(vsubl_u8(near, vdup_n_u8(128)));
                 }
             }
-            to_rgb(vmovl_u8(eight_of(rows.luma + x, half)), chroma[0], chroma[1], rgb[half]);
+            to_rgb(vmovl_u8(vld1_u8(rows.luma + at)), chroma[0], chroma[1], rgb[half]);
         }
         uint8x16_t levels[3];
         UNROLLED for (int i = 0; i < 3; i++) {
