@@ -84,3 +84,4 @@ build/lint/%.o: %.c $(filter csrc/%.h,$(C_FILES)) Makefile | system-packages
 
 include bench/peers.mk
 include tests/checks.mk
+include bench/arm/arm.mk
