@@ -13,6 +13,17 @@
 static unsigned present;
 atomic_uint rf_cpu_allowed;
 
+#if defined(__x86_64__)
+/* Before Zen 3, AMD's pdep is microcode that takes several cycles for each bit of the mask. */
+static bool has_fast_pdep(void) {
+    enum { ZEN_3_FAMILY = 0x19 };
+    unsigned signature = 0, unused;
+    __get_cpuid(1, &signature, &unused, &unused, &unused);
+    unsigned family = (signature >> 8 & 0xF) + (signature >> 20 & 0xFF);
+    return __builtin_cpu_is("intel") || (__builtin_cpu_is("amd") && family >= ZEN_3_FAMILY);
+}
+#endif
+
 /* Runs when the library is loaded, so before any thread of ours. */
 __attribute__((constructor)) static void detect(void) {
 #if defined(__x86_64__)
@@ -23,7 +34,7 @@ __attribute__((constructor)) static void detect(void) {
     __get_cpuid(1, &unused, &unused, &features, &unused);
     if ((features & bit_F16C) && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
         __builtin_cpu_supports("bmi2"))
-        present |= RF_CPU_AVX2;
+        present |= RF_CPU_AVX2 | (has_fast_pdep() ? RF_CPU_FAST_PDEP : 0);
 #elif defined(__aarch64__)
     present |= RF_CPU_NEON; /* The ABI requires it. */
 #if defined(__linux__)

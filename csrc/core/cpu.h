@@ -8,6 +8,7 @@ typedef enum {
     RF_CPU_CRC32 = 1 << 0, /* SSE4.2, or Armv8's CRC extension. */
     RF_CPU_AVX2 = 1 << 1,  /* With BMI1, BMI2 and F16C. */
     RF_CPU_NEON = 1 << 2,
+    RF_CPU_FAST_PDEP = 1 << 3, /* Only with RF_CPU_AVX2. */
 } rf_cpu_feature;
 
 extern __attribute__((visibility("hidden"))) atomic_uint rf_cpu_allowed;

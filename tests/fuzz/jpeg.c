@@ -1,8 +1,9 @@
 /* Our JPEG decoder against libjpeg-turbo: the same pixels or the same error, for any input.
- * An input is a JPEG file. Its length chooses the crop, the mode and the kernels. It is
- * decoded with two crops, so that the second jumps to the first one's seek points. */
+ * An input is a JPEG file. Its length chooses the crop, the mode, the kernels, and whether to
+ * verify. It is decoded with two crops, so that the second jumps to the first one's seek points. */
 #include <stdlib.h>
 
+#include "../c/progressive_files.h"
 #include "core/cpu.h"
 #include "core/random.h"
 #include "image/codecs/jpeg/jpeg.h"
@@ -13,12 +14,13 @@ enum { MAX_PIXELS = 1 << 16, MOST_MCU_ROWS = MAX_PIXELS / 8 };
 typedef struct {
     rf_status status;
     rf_error error;
+    const char *suspicion;
     size_t size;
     uint8_t pixels[MAX_PIXELS * RF_PIXEL_BYTES];
 } outcome;
 
 static void render(rf_jpeg_choice choice, const rf_plan *plan, rf_bytes file, uint64_t key,
-                   rf_seek_point *seek_points, outcome *out) {
+                   rf_seek_point *seek_points, bool only_check, outcome *out) {
     static rf_decoder *decoder;
     static rf_arena scratch;
     if (!decoder && !(decoder = rf_decoder_new()))
@@ -27,17 +29,29 @@ static void render(rf_jpeg_choice choice, const rf_plan *plan, rf_bytes file, ui
     rf_size size = {0};
     out->status = rf_render_begin(decoder, plan, file, key, &scratch, &size, &out->error);
     rf_render_lend_seek_points(decoder, seek_points);
+    out->suspicion = NULL;
     if (out->status == RF_OK)
-        out->status = rf_render_finish(decoder, out->pixels, &out->error);
-    out->size = (size_t)rf_area(size) * rf_plan_pixel_bytes(plan);
+        out->status = only_check ? rf_render_check(decoder, &out->suspicion, &out->error)
+                                 : rf_render_finish(decoder, out->pixels, &out->error);
+    out->size = only_check ? 0 : (size_t)rf_area(size) * rf_plan_pixel_bytes(plan);
     rf_arena_reset(&scratch);
 }
 
 static bool agree(const outcome *a, const outcome *b) {
-    if (a->status != b->status)
+    if (a->status != b->status || a->suspicion != b->suspicion)
         return false;
     return a->status == RF_OK ? memcmp(a->pixels, b->pixels, a->size) == 0
                               : strcmp(a->error.message, b->error.message) == 0;
+}
+
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room);
+
+/* Changing bytes seldom gives another valid scan script, so some inputs are written afresh. */
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed) {
+    draws = (rf_random){seed};
+    size_t written =
+        below(50) ? 0 : write_progressive_file((rf_size){1 + below(48), 1 + below(48)}, data, room);
+    return written ? written : LLVMFuzzerMutate(data, size, room);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
@@ -45,22 +59,25 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     rf_size crop;
     crop.width = 1 + (int32_t)rf_random_below(&random, 40);
     crop.height = 1 + (int32_t)rf_random_below(&random, 40);
-    rf_plan plan = {.max_pixels = MAX_PIXELS, .max_scans = 4};
+    rf_plan plan = {.max_pixels = MAX_PIXELS, .max_scans = RF_MOST_SCANS};
     plan.steps = new_steps((int32_t)rf_random_below(&random, 2));
     if (plan.steps.count)
         init_random_crop(plan.steps.items, crop, (rf_margins){0}, RF_PAD_CONSTANT);
     plan.format.channels = (rf_channels){rf_random_below(&random, 4) ? 4 : 1, {0, 1, 2, 3}};
     plan.decode_gray = plan.format.channels.count == 1;
     bool plain = !rf_random_below(&random, 8);
+    unsigned features = plain ? 0 : rf_random_below(&random, 4) ? ~0u : ~(unsigned)RF_CPU_FAST_PDEP;
+    bool only_check = !rf_random_below(&random, 8);
 
     static outcome expected, found;
     static rf_seek_point seek_points[MOST_MCU_ROWS];
     memset((void *)seek_points, 0, sizeof seek_points);
     rf_bytes file = {data, size};
     for (uint64_t key = size; key < size + 2; key++) {
-        render(RF_JPEG_LIBJPEG, &plan, file, key, NULL, &expected);
-        rf_cpu_allow(plain ? 0 : ~0u);
-        render(plain ? RF_JPEG_OWN : RF_JPEG_FASTEST, &plan, file, key, seek_points, &found);
+        render(RF_JPEG_LIBJPEG, &plan, file, key, NULL, only_check, &expected);
+        rf_cpu_allow(features);
+        render(plain ? RF_JPEG_OWN : RF_JPEG_FASTEST, &plan, file, key, seek_points, only_check,
+               &found);
         rf_cpu_allow(~0u);
         bool gave_up = plain && found.status != RF_OK;
         if (!gave_up && !agree(&expected, &found))
@@ -70,7 +87,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     /* Two files with one CRC would share seek points. That may spoil pixels, and nothing else. */
     for (size_t i = 0; i < 8; i++)
         seek_points[i] ^= UINT64_C(1) << rf_random_below(&random, 64);
-    render(RF_JPEG_FASTEST, &plan, file, size, seek_points, &found);
+    render(RF_JPEG_FASTEST, &plan, file, size, seek_points, false, &found);
     rf_step_list_free(&plan.steps);
     return 0;
 }

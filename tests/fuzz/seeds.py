@@ -49,6 +49,17 @@ def long_jpegs():
         )
 
 
+def progressive_jpegs():
+    """The fuzzer itself writes those with other scan scripts."""
+    picture = Image.fromarray(scene(37, 45) // 2 + noise(37, 45) // 8)
+    for subsampling in range(3):
+        for options in {}, {"quality": 98, "restart_marker_blocks": 2}:
+            file = encode(picture, "JPEG", progressive=True, subsampling=subsampling, **options)
+            yield from (file, file[:-2] + bytes(9))
+    yield encode(picture.convert("L"), "JPEG", progressive=True)
+    yield encode(noise(96, 120)[..., 0], "JPEG", progressive=True, quality=95)  # Refills buffers.
+
+
 def images():
     picture = Image.fromarray(scene(19, 23))
     exif = Image.Exif()
@@ -74,7 +85,7 @@ if __name__ == "__main__":
         "example": [examples],
         "image": [images],
         "plan": [plans],
-        "jpeg": [jpegs, long_jpegs],
+        "jpeg": [jpegs, long_jpegs, progressive_jpegs],
     }
     for number, seed in enumerate(seed for make in makers[target] for seed in make()):
         (folder / f"seed{number}").write_bytes(seed)

@@ -61,7 +61,8 @@ def test_what_was_found_is_named(data, named):
 @pytest.mark.parametrize("kind", FILES)
 def test_a_cut_anywhere_is_an_error_whatever_the_crop(kind):
     data, middle = FILES[kind], plan(T.CenterCrop(2))
-    for length in range(12, len(data)):
+    end_marker = 2 * data.endswith(b"\xff\xd9")  # A JPEG can do without it.
+    for length in range(12, len(data) - end_marker):
         with pytest.raises(ImageDecodeError, match="cut short"):
             middle.render(data[:length], 0)
 

@@ -9,7 +9,7 @@ import pytest
 import simplejpeg
 from PIL import Image
 
-from decoders import decoder
+from decoders import decoder, three_scans, with_bad_code
 from framing import write_images
 from pictures import encode, noise, plan
 from recfeed import ImageDecodeError, ImageLoader, decode_image
@@ -19,16 +19,6 @@ PICTURE = noise(160, 240)
 END_MARKER = b"\xff\xd9"
 
 
-def three_scans():
-    """A sequential JPEG with a scan for each component, spliced from a grey one."""
-    gray = encode(PICTURE[..., 0], "JPEG", quality=95)
-    frame, scan = gray.index(b"\xff\xc0"), gray.index(b"\xff\xda")
-    components = b"".join(bytes([number, 0x11, 0]) for number in (1, 2, 3))
-    header = b"\xff\xc0\x00\x11" + gray[frame + 4 : frame + 9] + b"\x03" + components
-    scans = [gray[scan : scan + 5] + bytes([number]) + gray[scan + 6 : -2] for number in (1, 2, 3)]
-    return gray[:frame] + header + gray[frame + 13 : scan] + b"".join(scans) + END_MARKER
-
-
 JPEGS = {
     "420": encode(PICTURE, "JPEG", quality=95),
     "gray": encode(PICTURE[..., 0], "JPEG", quality=95),
@@ -36,7 +26,7 @@ JPEGS = {
     "restarts": encode(PICTURE, "JPEG", quality=95, restart_marker_rows=2),
     "411": simplejpeg.encode_jpeg(PICTURE, 95, colorsubsampling="411"),
     "cmyk": encode(Image.fromarray(PICTURE).convert("CMYK"), "JPEG", quality=95),
-    "three scans": three_scans(),
+    "three scans": three_scans(PICTURE[..., 0]),
     "progressive": encode(PICTURE, "JPEG", quality=95, progressive=True),
 }
 
@@ -45,14 +35,6 @@ JPEGS = {
 def _each_decoder(request):
     with decoder(*request.param):
         yield
-
-
-def with_bad_code(data):
-    """No code is all ones, so 64 of them hold a bad code wherever they fall."""
-    start = data.rindex(b"\xff\xda")
-    start += (len(data) - start) // 5
-    at = next(i for i in range(start, len(data)) if 0xFF not in data[i - 1 : i + 17])
-    return data[:at] + b"\xff\x00" * 8 + data[at + 8 :]
 
 
 @pytest.mark.usefixtures("_each_decoder")
@@ -76,12 +58,21 @@ def test_seek_points_never_jump_over_a_bad_code(tmp_path):
     assert with_seek_points > loader.stats.memory_bytes
 
 
-def test_a_baseline_jpeg_is_not_read_below_the_crop():
-    sound = JPEGS["gray"]
+@pytest.mark.usefixtures("_each_decoder")
+@pytest.mark.parametrize("kind", ["gray", "progressive"])
+def test_damage_below_the_crop_is_left_to_verify(kind):
+    sound = JPEGS[kind]
     damaged, middle = sound[:-300] + b"\xff\x00" * 149 + END_MARKER, plan(T.CenterCrop(8))
     assert np.array_equal(middle.render(damaged, 0), middle.render(sound, 0))
     with pytest.raises(ImageDecodeError):
         middle.check(damaged)
+
+
+@pytest.mark.usefixtures("_each_decoder")
+def test_a_progressive_jpeg_that_stops_before_its_last_scan_is_an_error_whatever_the_crop():
+    sound = JPEGS["progressive"]
+    with pytest.raises(ImageDecodeError, match="premature end"):
+        plan(T.CenterCrop(8)).render(sound[: sound.rindex(b"\xff\xc4") - 9] + END_MARKER, 0)
 
 
 @pytest.mark.usefixtures("_each_decoder")

@@ -17,6 +17,8 @@ from processes import run_python
 from recfeed import transforms as T
 
 SAMPLINGS = ["gray", "444", "422", "420", "440"]
+SAMPLINGS += [f"progressive {sampling}" for sampling in SAMPLINGS[:4]]  # tests/c has more.
+PROGRESSIVE = encode(scene(20, 20), "JPEG", progressive=True)
 
 
 def outcome(name, compiled, data, key=0, simd=True):
@@ -34,8 +36,10 @@ def random_jpeg(rng, sampling, height, width):
     quality = rng.choice([1, 20, 50, 75, 90, 97, 100])
     if sampling == "440":  # Pillow cannot write it.
         return simplejpeg.encode_jpeg(picture, quality, colorsubsampling=sampling)
+    progressive, _, sampling = sampling.rpartition(" ")
     options = {
-        "quality": quality,
+        "quality": min(quality, 75) if progressive and height * width > 10_000 else quality,
+        "progressive": bool(progressive),
         "optimize": height * width < 10_000 and rng.random() < 0.5,
         "restart_marker_blocks": rng.choice([0, 0, 1, 3, 20]),
     }
@@ -75,15 +79,28 @@ def test_every_pair_of_chroma_levels(simd):
 @pytest.mark.parametrize(
     "data",
     [
-        encode(scene(20, 20), "JPEG", progressive=True),
+        PROGRESSIVE[: PROGRESSIVE.rindex(b"\xff\xc4")] + PROGRESSIVE[-2:],
+        b"\xff\xff\xda".join(PROGRESSIVE.rsplit(b"\xff\xda", 1)),
         encode(scene(20, 4), "JPEG", subsampling="4:2:0"),
         simplejpeg.encode_jpeg(noise(20, 40), colorsubsampling="411"),
     ],
-    ids=["progressive", "narrow", "411"],
+    ids=["smoothed", "filled", "narrow", "411"],
 )
 def test_other_kinds_go_to_libjpeg(data):
     assert "needs libjpeg-turbo" in outcome("own", plan(None), data)
     assert outcome("fastest", plan(None), data) == outcome("libjpeg", plan(None), data)
+
+
+def test_progressive_files_of_other_encoders(shared):
+    rng, taken = random.Random(0), 0
+    for path in sorted((shared / "images").glob("*progressive*")):
+        data = path.read_bytes()
+        name = "fastest" if "needs" in str(outcome("own", plan(None), data))[:30] else "own"
+        taken += name == "own"
+        for key in range(20):
+            case = random_plan(rng, *recfeed.decode_image(data).shape[:2]), data, key
+            assert outcome(name, *case) == outcome("libjpeg", *case), path.name
+    assert taken >= 6
 
 
 def test_libjpeg_takes_over_part_way():
@@ -126,7 +143,8 @@ def test_mutants_get_the_same_pixels_or_verdict(sampling, against_unmapped_page)
         height, width = rng.randint(1, 70), rng.randint(1, 70)
         intact = random_jpeg(rng, sampling, height, width)
         cut = intact[: -rng.randint(3, 40)] + intact[-2:]
-        for key, data in enumerate([intact, cut, *(mutate(rng, intact) for _ in range(20))]):
+        mutants = [mutate(rng, intact) for _ in range(20)]
+        for key, data in enumerate([intact, intact[:-2], cut, cut[:-2], *mutants]):
             case = random_plan(rng, height, width), against_unmapped_page(data), key
             assert outcome("fastest", *case) == outcome("libjpeg", *case)
 

@@ -60,7 +60,8 @@ def test_what_libwebp_frees_does_not_pile_up_in_each_threads_heap(tmp_path, monk
     [
         ("JPEG", {}, 0),
         ("PNG", {"compress_level": 1}, 0),
-        ("JPEG", {"progressive": True, "subsampling": "4:2:0"}, 3),
+        ("JPEG", {"progressive": True}, 0),
+        ("JPEG", {"progressive": True, "keep_rgb": True}, 6),  # Left to libjpeg-turbo.
         ("WEBP", {"method": 0}, 4),
     ],
 )
@@ -90,8 +91,8 @@ def test_a_limit_too_small_for_one_batch_says_what_is_needed(tmp_path):
 
 @pytest.fixture(scope="module")
 def with_huge(tmp_path_factory):
-    """Every tenth image is progressive, and needs 24 MB to decode."""
-    huge = encode(np.zeros((2000, 2000, 3), np.uint8), "JPEG", progressive=True, subsampling=0)
+    """Every tenth image is progressive RGB, and needs 24 MB to decode."""
+    huge = encode(np.zeros((2000, 2000, 3), np.uint8), "JPEG", progressive=True, keep_rgb=True)
     images = [huge if i % 10 == 5 else tile(i) for i in range(40)]
     return write_images(tmp_path_factory.mktemp("huge"), "recordio", images)
 

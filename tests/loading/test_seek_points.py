@@ -129,7 +129,7 @@ def test_the_mxnet_iterator_keeps_them_over_resets(path):
 
 
 def test_room_that_they_have_not_used_is_there_for_a_large_image(tmp_path):
-    needs_24_mb = encode(np.zeros((2000, 2000, 3), "u1"), "JPEG", progressive=True, subsampling=0)
+    needs_24_mb = encode(np.zeros((2000, 2000, 3), "u1"), "JPEG", progressive=True, keep_rgb=True)
     files = [needs_24_mb, *(data + bytes(1 << 18) for data in photographs() * 10)]
     loader = ImageLoader(
         write_images(tmp_path, "recordio", files), 2, CROP, threads=1, memory_limit=27_000_000

@@ -1,5 +1,7 @@
-/* A baseline JPEG with one interleaved scan, as its header describes it. */
+/* A progressive JPEG, or a baseline one with one interleaved scan, as its header describes it. */
 #pragma once
+
+#include <stdbool.h>
 
 #include "core/bytes.h"
 
@@ -18,8 +20,9 @@ typedef struct {
 } rf_huffman_spec;
 
 typedef struct {
-    int32_t dc_table, ac_table; /* Below RF_JPEG_TABLES. */
+    int32_t dc_table, ac_table; /* Below RF_JPEG_TABLES, if the frame is baseline. */
     const uint16_t *quantizers; /* RF_BLOCK_AREA of them, row by row. */
+    int32_t id;                 /* What scans call it. */
 } rf_jpeg_component;
 
 typedef struct {
@@ -28,5 +31,7 @@ typedef struct {
     rf_jpeg_component components[RF_JPEG_COMPONENTS];
     rf_huffman_spec dc_specs[RF_JPEG_TABLES], ac_specs[RF_JPEG_TABLES]; /* Set if used. */
     int32_t restart_interval;                                           /* In MCUs. 0 for none. */
-    rf_bytes scan; /* From the first coded byte to the end of the file. */
+    rf_bytes scan; /* From the first coded byte to the end of the file's extent. */
+    bool lacks_end_marker;
+    bool progressive; /* Its codes and restart intervals are then in its rf_scan_script. */
 } rf_jpeg_frame;

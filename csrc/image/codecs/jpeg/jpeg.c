@@ -7,6 +7,7 @@
 #include "image/codecs/jpeg/baseline.h"
 #include "image/codecs/jpeg/kernels.h"
 #include "image/codecs/jpeg/libjpeg.h"
+#include "image/codecs/jpeg/progressive/progressive.h"
 
 enum { LEAST_BYTES_PER_SEEK_POINT = 512 /* A shorter row is too soon crossed to be worth 8. */ };
 
@@ -47,19 +48,58 @@ static rf_status start_libjpeg(rf_image_source *source, int32_t rows_at_once, rf
     return rf_libjpeg_start(source, rows_at_once, image, error);
 }
 
-static rf_status start(rf_image_source *source, int32_t rows_at_once, rf_image *image,
-                       rf_error *error) {
-    rf_jpeg_frame frame;
-    if (!own_is_wanted() || !rf_libjpeg_describe(source->libjpeg, &frame) ||
-        !rf_huffman_prepare(source->huffman, &frame))
-        return start_libjpeg(source, rows_at_once, image, error);
-
+/* `script` is needed only for a progressive frame. */
+static rf_status start_own(rf_image_source *source, const rf_jpeg_frame *frame,
+                           const rf_scan_script *script, int32_t rows_at_once, rf_image *image,
+                           rf_error *error) {
     handover *state = source->state = rf_arena_alloc(source->scratch, sizeof *state);
-    if (!state || !(state->own = rf_baseline_new(source, &frame)))
+    if (!state || !(state->own = frame->progressive ? rf_progressive_new(source, frame, script)
+                                                    : rf_baseline_new(source, frame)))
         return rf_arena_failure(source->scratch, error);
     int32_t skipped = rf_planes_skipped_pixels(state->own);
     return rf_image_new_ring(image, source, rows_at_once, skipped + source->rect.x.length, skipped,
                              error);
+}
+
+static rf_status start_either(rf_image_source *source, int32_t rows_at_once, rf_image *image,
+                              rf_error *error) {
+    rf_jpeg_frame frame;
+    rf_scan_script script;
+    bool is_regular = rf_libjpeg_describe(source->libjpeg, &frame) &&
+                      (!frame.progressive || rf_scan_script_read(&script, source, &frame));
+    if (is_regular && frame.progressive)
+        rf_libjpeg_defer_damage(source->libjpeg);
+    if (is_regular && own_is_wanted() &&
+        (frame.progressive || rf_huffman_prepare(source->huffman, &frame)))
+        return start_own(source, &frame, &script, rows_at_once, image, error);
+    return start_libjpeg(source, rows_at_once, image, error);
+}
+
+/* Decodes the last pixel, which takes a decoder through all the coded data, and opens the file
+ * again. So a file that is cut short is found out whatever the rect. */
+static rf_status look_for_every_block(rf_image_source *source, rf_error *error) {
+    rf_image_source trial = *source;
+    trial.rect = (rf_rect){{source->size.width - 1, 1}, {source->size.height - 1, 1}};
+    trial.seek_points = NULL;
+    rf_arena_mark mark = rf_arena_here(source->scratch);
+    rf_image image;
+    rf_status status;
+    if ((status = rf_libjpeg_open(&trial, error)) == RF_OK &&
+        (status = start_either(&trial, 1, &image, error)) == RF_OK)
+        status = rf_image_await(&image, 1, error);
+    if (status == RF_BAD_IMAGE && !source->lenient)
+        return rf_fail_cut_short(source, "JPEG", error);
+    RF_TRY(status);
+    source->completed |= trial.completed;
+    rf_arena_rewind(source->scratch, mark);
+    return rf_libjpeg_open(source, error);
+}
+
+static rf_status start(rf_image_source *source, int32_t rows_at_once, rf_image *image,
+                       rf_error *error) {
+    if (rf_libjpeg_lacks_end_marker(source->libjpeg))
+        RF_TRY(look_for_every_block(source, error));
+    return start_either(source, rows_at_once, image, error);
 }
 
 static rf_status hand_over(rf_image_source *source, handover *state, rf_error *error) {
@@ -100,6 +140,10 @@ static rf_status read_band(rf_image_source *source, const rf_image *image, rf_sp
 }
 
 static rf_status read_trailer(rf_image_source *source, rf_error *error) {
+    if (rf_libjpeg_lacks_end_marker(source->libjpeg)) {
+        source->suspicion = "the JPEG decodes, but its end marker is missing";
+        return RF_OK;
+    }
     handover *state = source->state;
     if (state && state->own) {
         if (state->own->is_at_end(state->own))

@@ -24,12 +24,25 @@ struct rf_libjpeg {
     struct jpeg_progress_mgr progress;
     struct jpeg_memory_mgr *own_memory; /* Holds what jpeg_create_decompress allocated. */
     rf_libjpeg_memory arena_memory;
+    rf_jpeg_extent extent;
     size_t offered;         /* Where in the file the bytes in `input` end. */
+    bool past_end;          /* `input` has been given an end marker that the file lacks. */
     int32_t skipped_pixels; /* Decoded to the left of the rect. */
     rf_image_source *source;
     rf_error *error;
     jmp_buf failed;
+
+    /* See rf_libjpeg_defer_damage. */
+    bool defers_damage;
+    int32_t damaged_row; /* Of MCUs: the highest in any scan, or INT32_MAX. */
+    rf_error damage;
 };
+
+static void describe_message(j_common_ptr info, rf_error *error) {
+    char message[JMSG_LENGTH_MAX];
+    info->err->format_message(info, message);
+    rf_fail(error, RF_BAD_IMAGE, "cannot decode the JPEG: %s", message);
+}
 
 static _Noreturn void on_error(j_common_ptr info) {
     rf_libjpeg *jpeg = (rf_libjpeg *)info;
@@ -38,15 +51,39 @@ static _Noreturn void on_error(j_common_ptr info) {
     } else if (info->err->msg_code == JERR_OUT_OF_MEMORY) {
         rf_arena_failure(jpeg->source->scratch, jpeg->error);
     } else {
-        char message[JMSG_LENGTH_MAX];
-        info->err->format_message(info, message);
-        rf_fail(jpeg->error, RF_BAD_IMAGE, "cannot decode the JPEG: %s", message);
+        describe_message(info, jpeg->error);
     }
     longjmp(jpeg->failed, 1);
 }
 
-/* Warnings after which libjpeg would make pixels up are errors. Those that sound files can cause
- * too are suspicions, and the rest are harmless. */
+/* Goes on only if the source allows pixels to be made up. `why` is the failure otherwise. */
+static void complete_or_fail(rf_libjpeg *jpeg, const rf_error *why) {
+    if (jpeg->source->lenient) {
+        jpeg->source->completed = true;
+        return;
+    }
+    *jpeg->error = *why;
+    longjmp(jpeg->failed, 1);
+}
+
+static void on_damage(rf_libjpeg *jpeg) {
+    int32_t row = (int32_t)jpeg->info.input_iMCU_row;
+    if (row < jpeg->damaged_row) {
+        jpeg->damaged_row = row;
+        describe_message((j_common_ptr)&jpeg->info, &jpeg->damage);
+    }
+    if (!jpeg->defers_damage)
+        complete_or_fail(jpeg, &jpeg->damage);
+}
+
+static void on_cut_short(rf_libjpeg *jpeg) {
+    rf_error why;
+    rf_fail_cut_short(jpeg->source, "JPEG", &why);
+    complete_or_fail(jpeg, &why);
+}
+
+/* Warnings after which libjpeg makes pixels up are damage. Those that sound files can cause too
+ * are suspicions, and the rest are harmless. */
 static void on_message(j_common_ptr info, int level) {
     (void)level;
     rf_libjpeg *jpeg = (rf_libjpeg *)info;
@@ -66,7 +103,7 @@ static void on_message(j_common_ptr info, int level) {
 #ifdef D_ARITH_CODING_SUPPORTED
     case JWRN_ARITH_BAD_CODE:
 #endif
-        on_error(info);
+        on_damage(jpeg);
     }
 }
 
@@ -80,31 +117,39 @@ static void on_progress(j_common_ptr info) {
 }
 
 static void offer_input(rf_libjpeg *jpeg, size_t from) {
-    rf_bytes file = jpeg->source->encoded;
-    jpeg->input.next_input_byte = file.data + from;
-    jpeg->input.bytes_in_buffer = RF_MIN(file.size - from, MOST_BYTES_OFFERED);
+    jpeg->input.next_input_byte = jpeg->source->encoded.data + from;
+    jpeg->input.bytes_in_buffer = RF_MIN(jpeg->extent.size - from, MOST_BYTES_OFFERED);
     jpeg->offered = from + jpeg->input.bytes_in_buffer;
 }
 
 static rf_bytes unread_input(const rf_libjpeg *jpeg) {
     size_t read = jpeg->offered - jpeg->input.bytes_in_buffer;
-    return (rf_bytes){jpeg->input.next_input_byte, jpeg->source->encoded.size - read};
+    return (rf_bytes){jpeg->input.next_input_byte, jpeg->extent.size - read};
 }
 
 static boolean fill_input(j_decompress_ptr info) {
+    static const JOCTET END_MARKER[] = {0xFF, RF_EOI};
     rf_libjpeg *jpeg = (rf_libjpeg *)info;
-    if (jpeg->offered == jpeg->source->encoded.size) {
+    if (jpeg->offered < jpeg->extent.size) {
+        offer_input(jpeg, jpeg->offered);
+        return TRUE;
+    }
+    if (!info->input_scan_number) { /* Nothing can complete a header. */
         rf_fail_cut_short(jpeg->source, "JPEG", jpeg->error);
         longjmp(jpeg->failed, 1);
     }
-    offer_input(jpeg, jpeg->offered);
+    if (!jpeg->extent.lacks_end_marker || jpeg->past_end)
+        on_cut_short(jpeg);
+    jpeg->past_end = true;
+    jpeg->input.next_input_byte = END_MARKER;
+    jpeg->input.bytes_in_buffer = sizeof END_MARKER;
     return TRUE;
 }
 
 static void skip_input(j_decompress_ptr info, long count) {
     rf_libjpeg *jpeg = (rf_libjpeg *)info;
-    size_t unread = unread_input(jpeg).size, skipped = RF_MIN((size_t)RF_MAX(count, 0), unread);
-    offer_input(jpeg, jpeg->source->encoded.size - unread + skipped);
+    size_t unread = jpeg->past_end ? 0 : unread_input(jpeg).size;
+    offer_input(jpeg, jpeg->extent.size - unread + RF_MIN((size_t)RF_MAX(count, 0), unread));
 }
 
 static void leave_input(j_decompress_ptr info) {
@@ -162,8 +207,10 @@ static void forget_last_image(j_decompress_ptr info) {
 }
 
 rf_status rf_libjpeg_open(rf_image_source *source, rf_error *error) {
-    RF_TRY(rf_jpeg_survey(source, error));
     rf_libjpeg *jpeg = source->libjpeg;
+    RF_TRY(rf_jpeg_survey(source, &jpeg->extent, error));
+    jpeg->past_end = jpeg->defers_damage = false;
+    jpeg->damaged_row = INT32_MAX;
     jpeg->source = source;
     jpeg->arena_memory = rf_libjpeg_memory_from(source->scratch);
     offer_input(jpeg, 0);
@@ -175,6 +222,14 @@ rf_status rf_libjpeg_open(rf_image_source *source, rf_error *error) {
     source->channels = jpeg->info.num_components == 1 ? 1 : 3;
     source->size = (rf_size){(int32_t)jpeg->info.image_width, (int32_t)jpeg->info.image_height};
     return RF_OK;
+}
+
+bool rf_libjpeg_lacks_end_marker(const rf_libjpeg *jpeg) {
+    return jpeg->extent.lacks_end_marker;
+}
+
+void rf_libjpeg_defer_damage(rf_libjpeg *jpeg) {
+    jpeg->defers_damage = true;
 }
 
 size_t rf_libjpeg_mcu_rows(const rf_libjpeg *jpeg) {
@@ -194,20 +249,22 @@ static bool describe_component(const struct jpeg_decompress_struct *info, int in
     const jpeg_component_info *component = &info->comp_info[index];
     int most_blocks = index == 0 && info->num_components > 1 ? 2 : 1;
     int quantizers = component->quant_tbl_no;
-    if (info->cur_comp_info[index] != component || component->h_samp_factor > most_blocks ||
-        component->v_samp_factor > most_blocks || quantizers < 0 || quantizers >= NUM_QUANT_TBLS ||
-        !info->quant_tbl_ptrs[quantizers])
+    if (component->h_samp_factor > most_blocks || component->v_samp_factor > most_blocks ||
+        quantizers < 0 || quantizers >= NUM_QUANT_TBLS || !info->quant_tbl_ptrs[quantizers])
         return false;
-    frame->components[index] = (rf_jpeg_component){component->dc_tbl_no, component->ac_tbl_no,
-                                                   info->quant_tbl_ptrs[quantizers]->quantval};
-    return copy_huffman_spec(info->dc_huff_tbl_ptrs, component->dc_tbl_no, frame->dc_specs) &&
+    frame->components[index] =
+        (rf_jpeg_component){component->dc_tbl_no, component->ac_tbl_no,
+                            info->quant_tbl_ptrs[quantizers]->quantval, component->component_id};
+    if (info->progressive_mode)
+        return true;
+    return index < info->comps_in_scan && info->cur_comp_info[index] == component &&
+           copy_huffman_spec(info->dc_huff_tbl_ptrs, component->dc_tbl_no, frame->dc_specs) &&
            copy_huffman_spec(info->ac_huff_tbl_ptrs, component->ac_tbl_no, frame->ac_specs);
 }
 
 bool rf_libjpeg_describe(const rf_libjpeg *jpeg, rf_jpeg_frame *frame) {
     const struct jpeg_decompress_struct *info = &jpeg->info;
-    if (info->data_precision != 8 || info->progressive_mode || info->arith_code ||
-        info->comps_in_scan != info->num_components ||
+    if (info->data_precision != 8 || info->arith_code ||
         (info->jpeg_color_space != JCS_GRAYSCALE && info->jpeg_color_space != JCS_YCbCr))
         return false;
     frame->component_count = info->num_components;
@@ -215,6 +272,8 @@ bool rf_libjpeg_describe(const rf_libjpeg *jpeg, rf_jpeg_frame *frame) {
     frame->y_shift = info->comp_info[0].v_samp_factor - 1;
     frame->restart_interval = (int32_t)info->restart_interval;
     frame->scan = unread_input(jpeg);
+    frame->lacks_end_marker = jpeg->extent.lacks_end_marker;
+    frame->progressive = info->progressive_mode;
     for (int i = 0; i < info->num_components; i++)
         if (!describe_component(info, i, frame))
             return false;
@@ -236,6 +295,18 @@ static int32_t crop_columns(j_decompress_ptr info, rf_span wanted) {
     return (int32_t)start;
 }
 
+/* Once started. Arithmetic coding takes missing data for zeros, and so cannot tell. */
+static bool had_every_scan(const struct jpeg_decompress_struct *info) {
+    for (int i = 0; i < info->num_components; i++) {
+        if (!info->comp_info[i].quant_table) /* Set by the component's first scan. */
+            return false;
+        for (int k = 0; info->progressive_mode && k < DCTSIZE2; k++)
+            if (info->coef_bits[i][k])
+                return false;
+    }
+    return !info->arith_code;
+}
+
 rf_status rf_libjpeg_start(rf_image_source *source, int32_t rows_at_once, rf_image *image,
                            rf_error *error) {
     rf_libjpeg *jpeg = source->libjpeg;
@@ -246,6 +317,8 @@ rf_status rf_libjpeg_start(rf_image_source *source, int32_t rows_at_once, rf_ima
     if (info->out_color_space != JCS_CMYK)
         info->out_color_space = source->gray ? JCS_GRAYSCALE : JCS_EXT_RGBA;
     jpeg_start_decompress(info);
+    if (jpeg->extent.lacks_end_marker && !had_every_scan(info))
+        on_cut_short(jpeg);
     jpeg->skipped_pixels = source->rect.x.start - crop_columns(info, source->rect.x);
     jpeg_skip_scanlines(info, source->rect.y.start);
     return rf_image_new_ring(image, source, rows_at_once, (int32_t)info->output_width,
@@ -280,7 +353,17 @@ static void finish_row(const rf_libjpeg *jpeg, uint8_t *row) {
     }
 }
 
+/* Upsampling down the columns reaches one pixel further. */
+static bool needs_damaged_row(const rf_libjpeg *jpeg, rf_span band) {
+    int32_t blocks_down = jpeg->info.max_v_samp_factor;
+    int32_t reach = blocks_down > 1 && !jpeg->source->gray;
+    int32_t last = jpeg->source->rect.y.start + rf_span_end(band) - 1 + reach;
+    return last / (blocks_down * DCTSIZE) >= jpeg->damaged_row;
+}
+
 static void decode_band(rf_libjpeg *jpeg, const rf_image *image, rf_span band) {
+    if (jpeg->defers_damage && needs_damaged_row(jpeg, band))
+        complete_or_fail(jpeg, &jpeg->damage);
     JSAMPROW rows[RF_BAND_ROWS];
     for (int32_t i = 0; i < band.length; i++)
         rows[i] = rf_image_row(image, band.start + i) - jpeg->skipped_pixels * RF_PIXEL_BYTES;

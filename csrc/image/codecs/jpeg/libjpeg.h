@@ -18,6 +18,14 @@ rf_status rf_libjpeg_read_band(rf_image_source *source, const rf_image *image, r
                                rf_error *error);
 void rf_libjpeg_read_trailer(rf_image_source *source);
 
+/* Once open. Such a file may or may not have all its blocks: only decoding tells. */
+bool rf_libjpeg_lacks_end_marker(const rf_libjpeg *jpeg);
+
+/* Between opening and starting, for a progressive file. libjpeg-turbo reads every scan to its end
+ * at the start. With this, damage to coded data counts only once a band needs the damaged row, as
+ * it does in our decoder, which reads no further. */
+void rf_libjpeg_defer_damage(rf_libjpeg *jpeg);
+
 /* Once open: the rows of MCUs, or 0 for a progressive file. */
 size_t rf_libjpeg_mcu_rows(const rf_libjpeg *jpeg);
 
