@@ -9,9 +9,6 @@
 
 enum { ROUNDS = 40, CROPS = 3, MOST_SIDE = 150, OWN_LEAST_WIDTH = 5 };
 
-/* Whether our decoder must take progressive files, and not leave them to libjpeg-turbo. */
-static const bool OWN_TAKES_PROGRESSIVE = false;
-
 typedef struct {
     int components, across, down; /* Luma's blocks in an MCU. */
     bool own;                     /* Our decoder must take it. */
@@ -117,8 +114,7 @@ static void check_file(rf_image_source source, sampling kind, bool progressive) 
     source.seek_points = seek_points;
     source.encoded = new_file(size, kind, progressive);
     source.gray = !between(0, 4);
-    bool own = kind.own && (kind.across == 1 || size.width >= OWN_LEAST_WIDTH) &&
-               (OWN_TAKES_PROGRESSIVE || !progressive);
+    bool own = kind.own && (kind.across == 1 || size.width >= OWN_LEAST_WIDTH);
     rf_jpeg_choose(own ? RF_JPEG_OWN : RF_JPEG_FASTEST);
 
     const uint8_t *whole = decode_with_libjpeg(source.encoded, source.gray);
