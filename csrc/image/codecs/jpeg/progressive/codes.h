@@ -29,4 +29,5 @@ typedef struct {
 void rf_code_table_build(rf_code_table *table, const rf_scan_header *scan, const uint8_t *code);
 
 /* The entry for the code of any length at the top of `window`. Of 0 bits if there is none. */
-rf_code_entry rf_code_table_search(const rf_code_table *table, uint64_t window);
+__attribute__((cold)) rf_code_entry rf_code_table_search(const rf_code_table *table,
+                                                         uint64_t window);

@@ -41,6 +41,11 @@ RF_ENTROPY int32_t bits_after_code(uint64_t window, const rf_code_entry *entry) 
     return (int32_t)((uint32_t)(window >> (-entry->bits & 63)) & ((1u << entry->size) - 1));
 }
 
+/* Bands fill up or end unpredictably, so this must not become a branch for each. */
+RF_ENTROPY bool stopped_early(const rf_code_entry *entry, bool is_full) {
+    return (entry->run ^ RF_RUN_END) & ((int32_t)is_full - 1);
+}
+
 /* Replaces an entry that left the band, but is no end symbol. False unless its code was only too
  * long for the table. */
 RF_ENTROPY bool search_further(const rf_code_table *table, uint64_t window,
@@ -131,7 +136,7 @@ RF_ENTROPY int32_t begin_ac_loop(rf_scan_reader *reader, const rf_block_row *row
                 entry = look_up(table, window << entry->bits);
                 window = window_at(reader, position);
             }
-            if (!RF_RARELY((next <= last) & (entry->run != RF_RUN_END)))
+            if (!RF_RARELY(stopped_early(entry, next > last)))
                 break;
             if (!search_further(table, window, &entry, &found))
                 return -1;
@@ -249,6 +254,7 @@ RF_ENTROPY int32_t refine_ac_loop(rf_scan_reader *reader, const rf_block_row *ro
                     if (RF_RARELY(bits > WINDOW_BITS - RF_CODE_INDEX_BITS)) {
                         after_code = full_window_at(reader, position + entry->bits);
                         ahead = window_at(reader, position + bits);
+                        __asm__ volatile(""); /* A conditional move would wait for the load. */
                     }
                     added |= (uint64_t)entry->size << place;
                     if (use == KEEP) {
@@ -260,7 +266,7 @@ RF_ENTROPY int32_t refine_ac_loop(rf_scan_reader *reader, const rf_block_row *ro
                     entry = look_up(table, ahead);
                     window = window_at(reader, position);
                 }
-                if (!RF_RARELY((next <= last) & (entry->run != RF_RUN_END)))
+                if (!RF_RARELY(stopped_early(entry, next > last)))
                     break;
                 if (!search_further(table, window, &entry, &found))
                     return -1;
