@@ -76,3 +76,9 @@ def test_filler_does_not_stand_for_missing_blocks(whole):
             for compiled in plan(None), plan(MIDDLE):
                 with pytest.raises(ImageDecodeError, match="cut short"):
                     compiled.render(whole[:length] + filler, 0)
+
+
+def test_arithmetic_coding_needs_its_end_marker(shared):
+    """Its decoder takes missing data for zeros, so nothing else shows that the file is whole."""
+    with pytest.raises(ImageDecodeError, match="cut short"):
+        plan(None).render((shared / "images" / "turbo_testimgari.jpg").read_bytes()[:-2], 0)
