@@ -65,6 +65,8 @@ rf_status rf_pipeline_new(const rf_pipeline_options *options, rf_pipeline **made
         .for_workers = PTHREAD_COND_INITIALIZER,
         .for_consumer = PTHREAD_COND_INITIALIZER,
         .for_feeder = PTHREAD_COND_INITIALIZER,
+        .for_server = PTHREAD_COND_INITIALIZER,
+        .for_askers = PTHREAD_COND_INITIALIZER,
     };
     rf_status status = make_parts(pipeline, error);
     if (status == RF_OK)
@@ -82,6 +84,8 @@ void rf_pipeline_stop(rf_pipeline *pipeline) {
     pthread_cond_broadcast(&pipeline->for_workers);
     pthread_cond_broadcast(&pipeline->for_consumer);
     pthread_cond_broadcast(&pipeline->for_feeder);
+    pthread_cond_broadcast(&pipeline->for_server);
+    pthread_cond_broadcast(&pipeline->for_askers);
     pthread_mutex_unlock(&pipeline->lock);
     while (pipeline->threads_running)
         pthread_join(pipeline->threads[--pipeline->threads_running].handle, NULL);
@@ -174,7 +178,7 @@ rf_status rf_pipeline_wait(rf_pipeline *pipeline, int milliseconds, rf_batch **b
     pthread_mutex_lock(&pipeline->lock);
     rf_status status =
         map_missing_outputs(pipeline) ? head_status(pipeline) : rf_fail_no_memory(error);
-    while (status == RF_NOT_YET && milliseconds &&
+    while (status == RF_NOT_YET && milliseconds && !rf_lacks_server(pipeline) &&
            pthread_cond_timedwait(&pipeline->for_consumer, &pipeline->lock, &deadline) == 0)
         status = head_status(pipeline);
     *batch = rf_batch_ahead(pipeline, 0);

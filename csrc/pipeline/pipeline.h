@@ -6,6 +6,7 @@
  * first. Nobody waits for memory while holding any, so that cannot deadlock. */
 #pragma once
 
+#include "image/codecs/pillow.h"
 #include "pipeline/worker.h"
 
 typedef struct rf_pipeline rf_pipeline;
@@ -44,9 +45,17 @@ bool rf_pipeline_push(rf_pipeline *pipeline, const rf_segment *segment);
 void rf_pipeline_end(rf_pipeline *pipeline);
 
 /* The oldest batch, once it is complete. Otherwise RF_END, RF_NOT_YET, RF_CLOSED or RF_NO_MEMORY.
- * Outputs that are still lent out are replaced by new ones first. */
+ * Outputs that are still lent out are replaced by new ones first. The wait ends early when there
+ * is serving to claim. */
 rf_status rf_pipeline_wait(rf_pipeline *pipeline, int milliseconds, rf_batch **batch,
                            rf_error *error);
+
+/* True once, after a worker has first needed Pillow. Some thread must then call rf_pipeline_serve.
+ */
+bool rf_pipeline_claim_serving(rf_pipeline *pipeline);
+
+/* Answers the workers' requests with `reader`, one at a time, until the pipeline is stopped. */
+void rf_pipeline_serve(rf_pipeline *pipeline, rf_pillow_reader *reader);
 
 /* Takes one output of that batch for good. It goes to rf_pipeline_recycle or rf_pages_unmap. */
 uint8_t *rf_pipeline_lend(rf_pipeline *pipeline, size_t output);

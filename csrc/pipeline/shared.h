@@ -6,11 +6,21 @@
 #define RF_NOT_STARVED UINT64_MAX
 
 typedef struct {
+    uint64_t number; /* Counts from 1 in the order of posting. 0 once it is answered. */
+    rf_pillow_request request;
+    rf_status status;
+    rf_error error;
+} rf_posted_request;
+
+typedef struct {
     rf_pipeline *pipeline;
     pthread_t handle;
     rf_worker worker;
     bool holds_memory;
     uint64_t starved_at; /* The row for which it waits for memory. */
+    rf_posted_request posted;
+    bool left_request; /* It stopped with no answer, so the serving thread may be using its memory.
+                        */
 } rf_thread;
 
 typedef struct {
@@ -26,7 +36,7 @@ struct rf_pipeline {
     atomic_bool stopping;
 
     pthread_mutex_t lock;
-    pthread_cond_t for_workers, for_consumer, for_feeder;
+    pthread_cond_t for_workers, for_consumer, for_feeder, for_server, for_askers;
 
     rf_queued_segment segments[RF_MOST_SEGMENTS];
     uint64_t segments_pushed, segments_claimed, segments_finished;
@@ -38,6 +48,9 @@ struct rf_pipeline {
 
     rf_thread *threads;
     size_t threads_running, holders, starved;
+
+    uint64_t requests_posted;
+    bool has_server;
 };
 
 /* `ahead` counts from the oldest batch that has not been delivered. */
@@ -53,4 +66,9 @@ static inline size_t rf_rows_expected(const rf_pipeline *pipeline, size_t ahead)
     return first < pipeline->rows_pushed ? RF_MIN(pipeline->rows_pushed - first, batch_size) : 0;
 }
 
+static inline bool rf_lacks_server(const rf_pipeline *pipeline) {
+    return pipeline->requests_posted && !pipeline->has_server;
+}
+
 void *rf_thread_run(void *thread);
+rf_pillow_relay rf_thread_ask;

@@ -51,13 +51,19 @@ static void finish_claim(rf_pipeline *pipeline, const row_claim *claim) {
         pthread_cond_broadcast(&pipeline->for_consumer);
 }
 
+/* What is left goes when the pipeline is freed. */
+static void release_memory(rf_thread *thread) {
+    if (!thread->left_request)
+        rf_worker_release_memory(&thread->worker);
+}
+
 static void hold_memory(rf_thread *thread) {
     thread->pipeline->holders += !thread->holds_memory;
     thread->holds_memory = true;
 }
 
 static void give_up_memory(rf_thread *thread) {
-    rf_worker_release_memory(&thread->worker);
+    release_memory(thread);
     thread->holds_memory = false;
     thread->pipeline->holders--;
     pthread_cond_broadcast(&thread->pipeline->for_workers);
@@ -86,7 +92,7 @@ static void await_turn(rf_thread *thread, uint64_t row) {
 
 static void end_turn(rf_thread *thread) {
     rf_pipeline *pipeline = thread->pipeline;
-    rf_worker_release_memory(&thread->worker);
+    release_memory(thread);
     pthread_mutex_lock(&pipeline->lock);
     pipeline->starved--;
     thread->starved_at = RF_NOT_STARVED;
@@ -147,6 +153,7 @@ static void finish_batch(rf_pipeline *pipeline, rf_batch *batch) {
 void *rf_thread_run(void *argument) {
     rf_thread *thread = argument;
     rf_pipeline *pipeline = thread->pipeline;
+    rf_pillow_relay_this_thread(rf_thread_ask, thread);
     pthread_mutex_lock(&pipeline->lock);
     while (!pipeline->stopping) {
         row_claim claim;
@@ -167,6 +174,6 @@ void *rf_thread_run(void *argument) {
     }
     pthread_mutex_unlock(&pipeline->lock);
     /* No other thread can purge this thread's heap. */
-    rf_worker_release_memory(&thread->worker);
+    release_memory(thread);
     return NULL;
 }

@@ -4,6 +4,11 @@ from cpython.buffer cimport PyBuffer_FillInfo
 from cpython.exc cimport PyErr_CheckSignals
 from posix.unistd cimport getpid
 
+
+cdef extern from "pipeline/pipeline.h" nogil:
+    bint rf_pipeline_claim_serving(pipe.rf_pipeline *pipeline)
+    void rf_pipeline_serve(pipe.rf_pipeline *pipeline, rf_pillow_reader *reader)
+
 # A smaller output is copied, so that keeping it does not hold up the buffer's next batch.
 cdef size_t LARGEST_COPIED = 256 << 10
 cdef int SIGNAL_CHECK_MILLISECONDS = 50
@@ -52,6 +57,7 @@ cdef class Pipeline:
     cdef int process
     cdef int users  # Calls that need the handle to last, though the pipeline be closed.
     cdef readonly bint closed
+    cdef readonly object server  # The thread that runs Pillow, once a worker has needed that.
 
     def __cinit__(self, Source source not None, Recipe recipe not None,
                   SeekPoints seek_points not None, *, epoch_key, replace, batch_size, depth,
@@ -165,12 +171,29 @@ cdef class Pipeline:
         finally:
             self.leave()
 
+    def serve(self):
+        if not self.is_running():
+            return
+        self.enter()
+        with nogil:
+            rf_pipeline_serve(self.handle, read_with_pillow)
+        self.leave()
+
+    cdef int start_server_if_needed(self) except -1:
+        if rf_pipeline_claim_serving(self.handle):
+            server = threading.Thread(target=self.serve, name="recfeed-pillow", daemon=True)
+            server.start()
+            self.server = server
+        return 0
+
     cdef bint wait(self, pipe.rf_batch **batch) except -1:
         cdef core.rf_error error
+        self.start_server_if_needed()
         # Beside a busy thread, getting the GIL back takes 5 ms. So keep it if the batch is ready.
         status = pipe.rf_pipeline_wait(self.handle, 0, batch, &error)
         while status == core.RF_NOT_YET:
             PyErr_CheckSignals()
+            self.start_server_if_needed()
             with nogil:
                 status = pipe.rf_pipeline_wait(self.handle, SIGNAL_CHECK_MILLISECONDS, batch,
                                                &error)

@@ -15,8 +15,6 @@ from recfeed._base.errors import ImageDecodeError
 from recfeed._images.decode import decode_image
 
 REFUSED = {
-    "pillow_hopper.bmp": "BMP",
-    "pillow_hopper.gif": "GIF",
     "pillow_iss634.webp": "animated WebP",
     "turbo_monkey12.jpg": "12-bit JPEG",
 }

@@ -39,9 +39,6 @@ def _nothing_is_printed(capfd):
     ("data", "named"),
     [
         (b"", "empty"),
-        (encode(scene(8, 8), "GIF"), "GIF"),
-        (encode(scene(8, 8), "BMP"), "BMP"),
-        (encode(scene(8, 8), "TIFF"), "TIFF"),
         (b"\0\0\0\x1cftypavif\0\0\0\0", "AVIF"),
         (b"\0\0\0\x18ftypheic\0\0\0\0", "HEIC"),
         (b"\xff\x0a\0\0", "JPEG XL"),

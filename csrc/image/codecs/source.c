@@ -3,7 +3,9 @@
 #include <ctype.h>
 #include <stdio.h>
 
-/* In a pattern, '?' stands for any byte. */
+#include "image/codecs/pillow.h"
+
+/* In a pattern, '?' stands for any byte, '#' for a digit from 1 to 6, and '_' for white space. */
 #define PATTERN(text) {(const uint8_t *)text, sizeof text - 1}
 
 static const struct {
@@ -14,30 +16,36 @@ static const struct {
     {PATTERN("\xFF\xD8"), "JPEG", &rf_jpeg_codec},
     {PATTERN("\x89PNG"), "PNG", &rf_png_codec},
     {PATTERN("RIFF????WEBP"), "WebP", &rf_webp_codec},
+    {PATTERN("BM????\0\0\0\0"), "BMP", &rf_pillow_codec},
+    {PATTERN("BM?????????????\0\0\0"), "BMP", &rf_pillow_codec}, /* Its reserved bytes are used. */
+    {PATTERN("GIF8"), "GIF", &rf_pillow_codec},
+    {PATTERN("II*\0"), "TIFF", &rf_pillow_codec},
+    {PATTERN("II+\0"), "TIFF", &rf_pillow_codec},
+    {PATTERN("MM\0*"), "TIFF", &rf_pillow_codec},
+    {PATTERN("P#_"), "PPM", &rf_pillow_codec},
 };
 
 static const struct {
     rf_bytes pattern;
     const char *name;
 } UNSUPPORTED[] = {
-    {PATTERN("GIF8"), "GIF"},
-    {PATTERN("BM????\0\0\0\0"), "BMP"},
-    {PATTERN("II*\0"), "TIFF"},
-    {PATTERN("MM\0*"), "TIFF"},
-    {PATTERN("????ftypavi"), "AVIF"},
-    {PATTERN("????ftyphe"), "HEIC"},
-    {PATTERN("????ftypm?f1"), "HEIC or AVIF"},
-    {PATTERN("\xFF\x0A"), "JPEG XL"},
-    {PATTERN("\0\0\0\x0CJXL "), "JPEG XL"},
-    {PATTERN("\xFF\x4F\xFF\x51"), "JPEG 2000"},
+    {PATTERN("????ftypavi"), "AVIF"},          {PATTERN("????ftyphe"), "HEIC"},
+    {PATTERN("????ftypm?f1"), "HEIC or AVIF"}, {PATTERN("\xFF\x0A"), "JPEG XL"},
+    {PATTERN("\0\0\0\x0CJXL "), "JPEG XL"},    {PATTERN("\xFF\x4F\xFF\x51"), "JPEG 2000"},
     {PATTERN("\0\0\0\x0CjP  "), "JPEG 2000"},
 };
+
+static bool matches(uint8_t byte, uint8_t wanted) {
+    return wanted == '#'   ? byte >= '1' && byte <= '6'
+           : wanted == '_' ? isspace(byte)
+                           : wanted == '?' || wanted == byte;
+}
 
 static bool starts_with(rf_bytes data, rf_bytes pattern) {
     if (data.size < pattern.size)
         return false;
     for (size_t i = 0; i < pattern.size; i++)
-        if (pattern.data[i] != '?' && pattern.data[i] != data.data[i])
+        if (!matches(data.data[i], pattern.data[i]))
             return false;
     return true;
 }
@@ -68,7 +76,8 @@ static rf_status refuse(rf_bytes data, rf_error *error) {
     char start[3 * SHOWN + 1];
     for (size_t i = 0; i < RF_MIN(data.size, SHOWN); i++)
         snprintf(start + 3 * i, 4, " %02x", data.data[i]);
-    return rf_fail(error, RF_BAD_IMAGE, "not a JPEG, PNG or WebP image: its %zu bytes start with%s",
+    return rf_fail(error, RF_BAD_IMAGE,
+                   "not a JPEG, PNG, WebP, BMP, GIF, TIFF or PPM image: its %zu bytes start with%s",
                    data.size, start);
 }
 

@@ -47,16 +47,26 @@ class ClassFolders(RecordSet):
 
     def __init__(self, folders: list[str], options: OpenOptions) -> None:
         counts, names = [0] * len(folders), hashlib.sha256()
+        suffixes, left_out = listing.image_suffixes(folders), list[str]()
 
         def walk() -> Iterator[str]:
             for label, folder in enumerate(folders):
                 folder = os.path.abspath(folder)
-                for path in listing.images_within(folder):
+                for path in listing.images_within(folder, suffixes + listing.LAST_RESORT_SUFFIXES):
+                    if not listing.is_image(path, suffixes):
+                        left_out.append(path)
+                        continue
                     names.update(os.fsencode(f"{label}{path[len(folder) :]}\0"))
                     counts[label] += 1
                     yield path
 
         listed, classes = PackedPaths(walk()), list(map(os.path.basename, folders))
+        if left_out:
+            logger.warning(
+                "%s: left out, since the folders have other images: %s; to load them, use .ppm",
+                os.path.dirname(folders[0]),
+                listing.describe(left_out),
+            )
         self._adopt(options, classes, listed, np.cumsum(counts), names.digest())
 
     def _adopt(
@@ -107,17 +117,18 @@ def _labels_of(class_ends: NDArray[np.int64], positions: ArrayLike) -> NDArray[n
 def find(folder: str) -> list[str] | None:
     """The class folders, or None if `folder` is not laid out that way."""
     files, subfolders = listing.entries(folder)
-    if not any(map(listing.has_images, subfolders)) or listing.record_families(files):
+    suffixes = listing.image_suffixes(subfolders)
+    filled = [name for name in subfolders if listing.has_images(name, suffixes)]
+    if not filled or listing.record_families(files):
         return None
-    if loose := list(filter(listing.is_image, files)):
+    if loose := [name for name in files if listing.is_image(name, suffixes)]:
         raise FormatError(
             f"holds the class folders {listing.describe(subfolders)}, and images that are in "
             f"none: {listing.describe(loose)}",
             folder,
         )
-    filled = list(filter(listing.has_images, subfolders))
     splits = [name for name in filled if _SPLIT.fullmatch(os.path.basename(name))]
-    if all(map(_holds_classes, filled)) or len(splits) == len(filled) > 1:
+    if all(_holds_classes(name, suffixes) for name in filled) or len(splits) == len(filled) > 1:
         raise FormatError(
             f"holds {listing.describe(filled)}, which look like whole datasets and not like "
             "classes; name one of them",
@@ -128,6 +139,8 @@ def find(folder: str) -> list[str] | None:
     return subfolders
 
 
-def _holds_classes(folder: str) -> bool:
+def _holds_classes(folder: str, suffixes: tuple[str, ...]) -> bool:
     files, subfolders = listing.entries(folder)
-    return not any(map(listing.is_image, files)) and sum(map(listing.has_images, subfolders)) > 1
+    if any(listing.is_image(name, suffixes) for name in files):
+        return False
+    return sum(listing.has_images(name, suffixes) for name in subfolders) > 1

@@ -11,10 +11,13 @@ from recfeed._storage.storage import Storage
 from recfeed._storage.urls import is_url
 
 # Kinds that cannot be decoded are listed too, so that they are reported and not left out.
-_IMAGE_SUFFIXES = (
+IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp"),
     *(".avif", ".bmp", ".gif", ".heic", ".pgm", ".ppm", ".tif", ".tiff"),
 )
+# Listed only where there are no others, since adding to a folder's files would move the positions
+# that saved states and `indices` refer to.
+LAST_RESORT_SUFFIXES = (".pbm", ".pnm")
 _SIDE_SUFFIXES = (
     *containers.INDEX_SUFFIXES,
     *(".lst", ".json", ".txt", ".md", ".csv", ".tsv", ".pbtxt", ".yaml", ".yml"),
@@ -31,8 +34,8 @@ def is_named_as_records(path: str) -> bool:
     return name.endswith(containers.SUFFIXES) or shard_names.is_numbered_shard(name)
 
 
-def is_image(path: str) -> bool:
-    return path.lower().endswith(_IMAGE_SUFFIXES)
+def is_image(path: str, suffixes: tuple[str, ...] = IMAGE_SUFFIXES) -> bool:
+    return path.lower().endswith(suffixes)
 
 
 def describe(paths: Sequence[str], most: int = 12) -> str:
@@ -58,18 +61,25 @@ def entries(folder: str) -> tuple[list[str], list[str]]:
     return files, [entry.path for entry in found if entry.is_dir()]
 
 
-def images_within(folder: str, ancestors: tuple[str, ...] = ()) -> Iterator[str]:
+def images_within(
+    folder: str, suffixes: tuple[str, ...], ancestors: tuple[str, ...] = ()
+) -> Iterator[str]:
     real = os.path.realpath(folder)
     if real in ancestors:  # A link that leads round in a circle.
         return
     files, subfolders = entries(folder)
-    yield from filter(is_image, files)
+    yield from (path for path in files if is_image(path, suffixes))
     for subfolder in subfolders:
-        yield from images_within(subfolder, (*ancestors, real))
+        yield from images_within(subfolder, suffixes, (*ancestors, real))
 
 
-def has_images(folder: str) -> bool:
-    return any(images_within(folder))
+def has_images(folder: str, suffixes: tuple[str, ...] = IMAGE_SUFFIXES) -> bool:
+    return any(images_within(folder, suffixes))
+
+
+def image_suffixes(folders: list[str]) -> tuple[str, ...]:
+    """The suffixes of the files that these class folders stand for."""
+    return IMAGE_SUFFIXES if any(map(has_images, folders)) else LAST_RESORT_SUFFIXES
 
 
 def record_families(files: list[str]) -> list[list[str]]:

@@ -22,7 +22,7 @@ from recfeed._native import (
 IMAGE, LABEL = "image", "label"
 
 _TYPICAL_RECORDS = 4
-_STRING_START = 32  # Enough to tell what a string is.
+_STRING_START = 128  # Enough to tell what a string is, even a PPM with a comment.
 
 Features = dict[str, Any]
 

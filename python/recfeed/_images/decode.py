@@ -8,12 +8,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recfeed._base import checks
-from recfeed._native import read_image_header
+from recfeed._images.pillow.picture import open_picture
+from recfeed._native import read_image_header, set_pillow_opener
 from recfeed._transforms.plan import MAX_PIXELS, MAX_SCANS, compile_plan
 
 _Encoded = bytes | bytearray | memoryview | NDArray[np.uint8]
 
-_SIGNATURE = re.compile(rb"\xff\xd8\xff[\xc0-\xff]|\x89PNG\r\n|RIFF....WEBP", re.DOTALL)
+# Stricter than the decoder's test, so that text which starts with "BM", "GIF89a" or "P6" fails.
+_SIGNATURE = re.compile(
+    rb"""\xff\xd8\xff[\xc0-\xff] | \x89PNG\r\n | RIFF....WEBP
+    | BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0 | GIF8[79]a.{0,6}[\0-\x08] | II[*+]\0 | MM\0\*
+    | P[14] \r?\n (\#[^\n]*\n)* \d+\s+\d+\r?\n
+    | P[2356] \r?\n (\#[^\n]*\n)* \d+\s+\d+\s+\d+\r?\n | P[2356] \s\d+\s\d+\s(255|65535)\s""",
+    re.DOTALL | re.VERBOSE,
+)
+
+set_pillow_opener(open_picture)
 
 # Compiling takes as long as decoding a small image. Only plans with no transform are kept, since
 # a list or another library's object can change between calls.
@@ -71,8 +81,9 @@ def decode_image(
     max_pixels: int = MAX_PIXELS,
     max_scans: int = MAX_SCANS,
 ) -> Any:
-    """Decodes a JPEG, PNG or WebP image to an array of height x width x channels.
+    """Decodes an image to an array of height x width x channels.
 
+    JPEG, PNG and WebP are fast. BMP, GIF, TIFF and PPM go through Pillow.
     Other threads run meanwhile.
 
     Args:

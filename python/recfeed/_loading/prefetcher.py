@@ -96,8 +96,9 @@ class Prefetcher:
 
     def close(self) -> None:
         self._pipeline.close()
-        if self._filler and self._filler is not threading.current_thread():
-            self._filler.join()
+        for thread in self._filler, self._pipeline.server:
+            if thread and thread is not threading.current_thread():
+                thread.join()
 
     def __del__(self) -> None:
         # Batches that the user keeps, and the filler, would keep the threads alive.

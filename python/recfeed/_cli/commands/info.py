@@ -21,6 +21,7 @@ from recfeed._datasets.record_set import RecordSet
 from recfeed._fields.inference import default_sample, infer
 from recfeed._fields.schema import Feature
 from recfeed._fields.stored_boxes import BoxRows, is_bad_number
+from recfeed._images.pillow.picture import FORMATS as SLOW_FORMATS
 
 _MOST_SAMPLED = 10_000
 _MOST_SAMPLED_BYTES = 256 << 20
@@ -211,7 +212,7 @@ def _report_choices(found: Examples, report: Report) -> None:
 
 def _report_images(tally: _Tally, report: Report) -> None:
     if not tally.kinds:
-        report.add(images=None)
+        report.add(images=None, slow_formats=[])
         return
     widths, width_facts = _range(tally.widths)
     heights, height_facts = _range(tally.heights)
@@ -221,6 +222,11 @@ def _report_images(tally: _Tally, report: Report) -> None:
         row("  height", heights),
         images={"kinds": dict(tally.kinds), "width": width_facts, "height": height_facts},
     )
+    slow = sorted({kind.split()[0] for kind in tally.kinds}.intersection(SLOW_FORMATS))
+    report.add(slow_formats=slow)
+    if slow:
+        advice = "Pillow decodes these, one at a time. JPEG and PNG load much faster."
+        report.add(row("  slow", f"{', '.join(slow)}: {advice}"))
 
 
 def _report_labels(
