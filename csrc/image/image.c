@@ -16,6 +16,11 @@ rf_status rf_image_new(rf_image *image, rf_size size, rf_arena *scratch, rf_erro
     return image->pixels ? RF_OK : rf_arena_failure(scratch, error);
 }
 
+static rf_status decode_band(void *state, const rf_image *ring, rf_span band, rf_error *error) {
+    rf_image_source *source = state;
+    return source->codec->read_band(source, ring, band, error);
+}
+
 rf_status rf_image_new_ring(rf_image *image, rf_image_source *source, int32_t rows_at_once,
                             int32_t row_pixels, int32_t skipped_pixels, rf_error *error) {
     rf_size size = rf_rect_size(source->rect);
@@ -28,16 +33,15 @@ rf_status rf_image_new_ring(rf_image *image, rf_image_source *source, int32_t ro
     image->pixels += skipped_pixels * RF_PIXEL_BYTES;
     image->row_mask = rows - 1;
     image->rows_ready = 0;
-    image->source = source;
+    image->producer = (rf_producer){decode_band, source};
     return RF_OK;
 }
 
 rf_status rf_image_await(rf_image *image, int32_t rows, rf_error *error) {
     while (image->rows_ready < rows) {
-        int32_t count = RF_MIN(RF_BAND_ROWS, image->size.height - image->rows_ready);
-        rf_span band = {image->rows_ready, count};
-        RF_TRY(image->source->codec->read_band(image->source, image, band, error));
-        image->rows_ready += count;
+        rf_span band = rf_image_band_at(image, image->rows_ready);
+        RF_TRY(image->producer.make_band(image->producer.state, image, band, error));
+        image->rows_ready += band.length;
     }
     return RF_OK;
 }

@@ -12,6 +12,7 @@ typedef struct {
     double mean[RF_PIXEL_BYTES], std[RF_PIXEL_BYTES];
 } rf_format;
 
-/* Awaits the rows of `image` one at a time. Floats are stored as float32, whatever their type. */
-rf_status rf_store(rf_image *image, const rf_format *format, void *output, rf_arena *scratch,
-                   rf_error *error);
+/* Awaits the rows of `image` a band at a time. If `mirrored`, it flips them on the way, and may
+ * leave them flipped. Floats are stored as float32, whatever their type. */
+rf_status rf_store(rf_image *image, bool mirrored, const rf_format *format, void *output,
+                   rf_arena *scratch, rf_error *error);

@@ -15,17 +15,26 @@ static rf_status fail_too_large(const rf_plan *plan, const char *subject, rf_siz
                    subject, size.width, size.height, plan->max_pixels);
 }
 
+static int32_t rows_at_once(const rf_op *op) {
+    return op->kind->rows_at_once ? op->kind->rows_at_once(op) : op->input_rect.y.length;
+}
+
 /* Works back from the output to the rect that must be decoded. */
 static rf_status trace_rects(rf_view *view, rf_error *error) {
     rf_op_list *list = &view->drawn;
     rf_rect rect = rf_whole_rect(list->size);
-    for (int32_t i = rf_count_level_ops(list) - 1; i >= 0; i--) {
+    int32_t count = rf_count_level_ops(list);
+    view->run_ops = count - (count && list->ops[count - 1].kind == &rf_flip_x_op);
+    bool feeds_store = true;
+    for (int32_t i = count - 1; i >= 0; i--) {
         rf_size size = rf_rect_size(rect);
         if (rf_area(size) > RF_MAX(view->plan->max_pixels, PIXELS_ALWAYS_ALLOWED))
             return fail_too_large(view->plan, "the transform would make this image", size, error);
         rf_op *op = &list->ops[i];
         op->output_rect = rect;
         op->input_rect = rect = op->kind->trace(op);
+        op->feeds_store = feeds_store;
+        feeds_store = feeds_store && (i == view->run_ops || !rows_at_once(op));
     }
     view->input = rect;
     return RF_OK;
@@ -41,13 +50,9 @@ rf_status rf_view_draw(rf_view *view, const rf_plan *plan, rf_size stored,
     return trace_rects(view, error);
 }
 
-static int32_t rows_at_once(const rf_op *op) {
-    return op->kind->rows_at_once ? op->kind->rows_at_once(op) : op->input_rect.y.length;
-}
-
 /* The decoder feeds the first op that does anything, or else the store. */
 int32_t rf_view_rows_at_once(const rf_view *view) {
-    for (int32_t i = 0, count = rf_count_level_ops(&view->drawn); i < count; i++) {
+    for (int32_t i = 0; i < view->run_ops; i++) {
         int32_t rows = rows_at_once(&view->drawn.ops[i]);
         if (rows)
             return rows;
@@ -64,10 +69,13 @@ static rf_status make_private(rf_image *image, rf_arena *scratch, rf_error *erro
     return RF_OK;
 }
 
-static rf_status run_on_levels(const rf_op_list *list, rf_image *image, bool shared,
-                               rf_error *error) {
-    const rf_op *end = list->ops + rf_count_level_ops(list);
-    for (const rf_op *op = list->ops; op < end; op++) {
+static bool ends_in_flip(const rf_view *view) {
+    return view->run_ops < rf_count_level_ops(&view->drawn);
+}
+
+static rf_status run_on_levels(const rf_view *view, rf_image *image, bool shared, rf_error *error) {
+    const rf_op_list *list = &view->drawn;
+    for (const rf_op *op = list->ops; op < list->ops + view->run_ops; op++) {
         if (!op->kind->rows_at_once)
             RF_TRY(rf_image_await(image, image->size.height, error));
         if (!rows_at_once(op))
@@ -77,7 +85,7 @@ static rf_status run_on_levels(const rf_op_list *list, rf_image *image, bool sha
         shared = false; /* An op that keeps its input gives a new image. */
         RF_TRY(op->kind->run(op, image, list->scratch, error));
     }
-    return RF_OK;
+    return shared && ends_in_flip(view) ? make_private(image, list->scratch, error) : RF_OK;
 }
 
 static void run_on_floats(const rf_op_list *list, const rf_format *format, float *values) {
@@ -94,14 +102,14 @@ rf_status rf_view_run(const rf_view *view, rf_image *image, bool shared, void *o
                       rf_error *error) {
     const rf_op_list *list = &view->drawn;
     const rf_format *format = &view->plan->format;
-    RF_TRY(run_on_levels(list, image, shared, error));
+    RF_TRY(run_on_levels(view, image, shared, error));
 
     bool narrows = format->floats && format->float_type != RF_FLOAT32;
     size_t count = (size_t)rf_area(list->size) * list->channels;
     void *stored = narrows ? rf_arena_alloc(list->scratch, count * sizeof(float)) : output;
     if (!stored)
         return rf_arena_failure(list->scratch, error);
-    RF_TRY(rf_store(image, format, stored, list->scratch, error));
+    RF_TRY(rf_store(image, ends_in_flip(view), format, stored, list->scratch, error));
     run_on_floats(list, format, stored);
     if (narrows)
         rf_best_float_kernels(format->float_type)->narrow(stored, count, output);

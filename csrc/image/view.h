@@ -6,7 +6,8 @@
 typedef struct rf_view {
     const rf_plan *plan;
     rf_op_list drawn;
-    rf_rect input; /* The part of the stored image that reaches the output. */
+    rf_rect input;   /* The part of the stored image that reaches the output. */
+    int32_t run_ops; /* Those on levels, less a last flip, which is left to the store. */
 } rf_view;
 
 /* The arguments are those of rf_draw_ops. Applies the plan's max_pixels. */

@@ -11,8 +11,13 @@ static uint8_t *new_row(int32_t width) {
     return guarded(width * RF_PIXEL_BYTES + RF_ROW_SLACK);
 }
 
+static rf_rows new_rows(int32_t width) {
+    int32_t count = between(1, RF_BAND_ROWS);
+    return (rf_rows){new_row(count * width), width * RF_PIXEL_BYTES, count};
+}
+
 static rf_taps new_taps(int32_t from, int32_t to, rf_arena *scratch) {
-    rf_resampling resampling = {between(RF_NEAREST, RF_BILINEAR_ALIASED), from, to};
+    rf_resampling resampling = {.filter = between(RF_NEAREST, RF_AREA), .from = from, .to = to};
     rf_taps taps;
     rf_error error;
     REQUIRE(rf_taps_new(&taps, resampling, (rf_span){0, to}, scratch, &error) == RF_OK);
@@ -36,14 +41,13 @@ static void check_blend_rows(int32_t width, rf_arena *scratch) {
 
 static void check_blend_columns(int32_t width, rf_arena *scratch) {
     rf_taps taps = new_taps(width, between(1, MOST_PIXELS), scratch);
-    const uint8_t *rows[] = {new_row(width + taps.width), new_row(width + taps.width)};
-    size_t room = rf_round_up(taps.outputs, RF_TAPS_BATCH) * RF_PIXEL_BYTES;
-    uint8_t *expected[] = {guarded(room), guarded(room)};
-    uint8_t *actual[] = {guarded(room), guarded(room)};
-    plain->blend_columns(rows, &taps, expected);
-    best->blend_columns(rows, &taps, actual);
-    for (int i = 0; i < 2; i++)
-        REQUIRE(memcmp(expected[i], actual[i], taps.outputs * RF_PIXEL_BYTES) == 0);
+    rf_rows rows = new_rows(width + taps.width + RF_TAPS_BATCH);
+    ptrdiff_t stride = rf_round_up(taps.outputs, RF_TAPS_BATCH) * RF_PIXEL_BYTES;
+    uint8_t *expected = guarded(rows.count * stride), *actual = guarded(rows.count * stride);
+    plain->blend_columns(rows, &taps, (rf_rows){expected, stride, rows.count});
+    best->blend_columns(rows, &taps, (rf_rows){actual, stride, rows.count});
+    for (ptrdiff_t at = 0; at < rows.count * stride; at += stride)
+        REQUIRE(memcmp(expected + at, actual + at, taps.outputs * RF_PIXEL_BYTES) == 0);
 }
 
 #define CHECK_IN_PLACE(kernel, ...)                                                                \
@@ -166,12 +170,14 @@ static void check_layouts(int32_t width, int32_t count) {
     best->interleave(row, width, channels, actual);
     REQUIRE(memcmp(expected, actual, size) == 0);
 
-    size_t stride = width + between(0, 9);
-    size = (count - 1) * stride + width;
+    rf_rows rows = new_rows(width);
+    bool mirrored = between(0, 1);
+    size_t stride = rows.count * width + between(0, 9);
+    size = (count - 1) * stride + rows.count * width;
     expected = guarded(size);
     actual = guarded_copy(expected, size);
-    plain->separate(row, width, channels, expected, stride);
-    best->separate(row, width, channels, actual, stride);
+    plain->separate(rows, width, channels, mirrored, expected, stride);
+    best->separate(rows, width, channels, mirrored, actual, stride);
     REQUIRE(memcmp(expected, actual, size) == 0);
 }
 

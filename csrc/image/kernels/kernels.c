@@ -38,15 +38,14 @@ static void blend_pixel(const uint8_t *row, const rf_taps *taps, int32_t x,
             sums[i] += pixel[i] * weights[tap];
 }
 
-static void blend_columns(const uint8_t *const rows[2], const rf_taps *taps,
-                          uint8_t *const out[2]) {
-    for (int row = 0; row < 2; row++) {
+static void blend_columns(rf_rows rows, const rf_taps *taps, rf_rows out) {
+    for (; rows.count--; rows.first += rows.stride, out.first += out.stride) {
         for (int32_t x = 0; x < taps->outputs; x += BLOCK_PIXELS) {
             int32_t pixels = RF_MIN(BLOCK_PIXELS, taps->outputs - x);
             int32_t sums[BLOCK_PIXELS * RF_PIXEL_BYTES] = {0};
             for (int32_t i = 0; i < pixels; i++)
-                blend_pixel(rows[row], taps, x + i, sums + i * RF_PIXEL_BYTES);
-            store_levels(sums, pixels * RF_PIXEL_BYTES, out[row] + x * RF_PIXEL_BYTES);
+                blend_pixel(rows.first, taps, x + i, sums + i * RF_PIXEL_BYTES);
+            store_levels(sums, pixels * RF_PIXEL_BYTES, out.first + x * RF_PIXEL_BYTES);
         }
     }
 }
@@ -68,12 +67,14 @@ static void interleave(const uint8_t *row, int32_t width, rf_channels channels, 
     }
 }
 
-static void separate(const uint8_t *row, int32_t width, rf_channels channels, uint8_t *out,
+static void separate(rf_rows rows, int32_t width, rf_channels channels, bool mirrored, uint8_t *out,
                      size_t plane_stride) {
-    for (int32_t i = 0; i < channels.count; i++, out += plane_stride) {
-        const uint8_t *levels = row + channels.order[i];
-        for (ptrdiff_t x = 0; x < width; x++)
-            out[x] = levels[x * RF_PIXEL_BYTES];
+    for (; rows.count--; rows.first += rows.stride, out += width) {
+        for (int32_t i = 0; i < channels.count; i++) {
+            const uint8_t *levels = rows.first + channels.order[i];
+            for (ptrdiff_t x = 0; x < width; x++)
+                out[i * plane_stride + (mirrored ? width - 1 - x : x)] = levels[x * RF_PIXEL_BYTES];
+        }
     }
 }
 

@@ -5,7 +5,7 @@
 
 enum {
     RF_WEIGHT_BITS = 14,  /* A weight is below 2 even for bicubic, so this fills an int16_t. */
-    RF_TAPS_BATCH = 4,    /* Taps are padded to a multiple of this many outputs. */
+    RF_TAPS_BATCH = 16,   /* Taps are padded to a multiple of this many outputs. */
     RF_SCALE_PERIOD = 24, /* A whole number both of vectors and of pixels of any output format. */
 };
 
@@ -17,6 +17,7 @@ enum { RF_LEVEL_PREFACTOR = 3 };
 typedef struct {
     int32_t outputs;
     int32_t width;    /* Weights for each output. Even, since they are applied in pairs. */
+    int32_t stride;   /* The most that the start of the inputs moves from an output to the next. */
     rf_span *inputs;  /* For each output. Weights past its length are zero. */
     int16_t *weights; /* Each output's add up to 1 << RF_WEIGHT_BITS. */
 } rf_taps;
@@ -76,16 +77,22 @@ typedef struct {
     int32_t radius;
 } rf_blur_taps;
 
+/* A batch is never in cache, and the hardware loses track of a plane between bands. */
+static inline void rf_prefetch_output(const void *written) {
+    __builtin_prefetch((const void *)((uintptr_t)written + 2048), 1, 2);
+}
+
 typedef void rf_shift_kernel(uint8_t *row, int32_t width, rf_shift shift);
 
 typedef struct {
-    /* The weighted sum of an even `count` of rows. May run on for RF_ROW_SLACK bytes. */
+    /* The sum of an even `count` of rows, by one output's weights. May run on for RF_ROW_SLACK
+     * bytes. */
     void (*blend_rows)(const uint8_t *const *rows, const int16_t *weights, int32_t count,
                        int32_t width, uint8_t *out);
 
-    /* Applies `taps` along two rows, which share the work of fetching weights. May read
-     * taps->width pixels and RF_ROW_SLACK bytes past a row, and write the padding outputs. */
-    void (*blend_columns)(const uint8_t *const rows[2], const rf_taps *taps, uint8_t *const out[2]);
+    /* Applies `taps` along each row. May read taps->width + RF_TAPS_BATCH pixels and RF_ROW_SLACK
+     * bytes past a row, and write the padding outputs. */
+    void (*blend_columns)(rf_rows rows, const rf_taps *taps, rf_rows out);
 
     void (*reverse)(uint8_t *row, int32_t width);
 
@@ -116,7 +123,7 @@ typedef struct {
 
     /* The output kernels write nothing beyond their results. */
     void (*interleave)(const uint8_t *row, int32_t width, rf_channels channels, uint8_t *out);
-    void (*separate)(const uint8_t *row, int32_t width, rf_channels channels, uint8_t *out,
+    void (*separate)(rf_rows rows, int32_t width, rf_channels channels, bool mirrored, uint8_t *out,
                      size_t plane_stride);
     void (*scale)(const uint8_t *levels, int32_t count, const rf_scale *scale, float *out);
 

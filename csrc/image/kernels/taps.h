@@ -20,10 +20,17 @@ typedef enum {
     RF_BICUBIC_OR_AREA, /* MXNet's choice by direction, which rf_add_resize makes. */
 } rf_filter;
 
+/* A stretch of an axis, in pixels and their fractions. A length of 0 stands for the whole axis. */
+typedef struct {
+    double start, length;
+} rf_extent;
+
 /* Takes `from` pixels to `to` pixels. */
 typedef struct {
     rf_filter filter;
     int32_t from, to;
+    rf_extent
+        covered; /* What the outputs cover of the inputs. Only for a filter that antialiases. */
 } rf_resampling;
 
 /* The most inputs that any one output reads. */

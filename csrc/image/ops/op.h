@@ -28,7 +28,10 @@ typedef struct {
             int32_t left, top; /* Of the output within the input, so negative where it pads. */
             rf_border border;
         } crop;
-        rf_filter filter;
+        struct {
+            rf_filter filter;
+            rf_extent across, down; /* Of the input, if it was decoded at a reduced size. */
+        } resize;
         struct {
             rf_adjustment adjustment;
             float amount;
@@ -54,6 +57,7 @@ typedef struct {
         } erase;
     };
     rf_rect input_rect, output_rect; /* Set by tracing. */
+    bool feeds_store; /* Also set by tracing. The output may then be a ring of one band. */
 } rf_op;
 
 /* The output as floats, in either layout. */

@@ -87,5 +87,5 @@ static inline void rf_add_resize(rf_op_list *list, rf_size size, rf_filter filte
         bool shrinks = size.width < list->size.width && size.height < list->size.height;
         filter = grows ? RF_BICUBIC_ALIASED : shrinks ? RF_AREA : RF_BILINEAR_ALIASED;
     }
-    rf_add_op(list, &rf_resize_op, size)->filter = filter;
+    rf_add_op(list, &rf_resize_op, size)->resize.filter = filter;
 }

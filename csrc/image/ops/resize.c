@@ -1,14 +1,16 @@
 /* Resizes down the columns first, then along the rows: the reverse of Pillow's order. The first
  * pass vectorises perfectly, so it is the one to meet the larger image; it takes rows while the
- * decoder still has them in cache; and all that lies between the passes is two rows. */
+ * decoder still has them in cache; and all that lies between the passes is one band. */
 #include "image/ops/op.h"
 
 static rf_resampling across(const rf_op *op) {
-    return (rf_resampling){op->filter, op->input_size.width, op->output_size.width};
+    return (rf_resampling){op->resize.filter, op->input_size.width, op->output_size.width,
+                           op->resize.across};
 }
 
 static rf_resampling down(const rf_op *op) {
-    return (rf_resampling){op->filter, op->input_size.height, op->output_size.height};
+    return (rf_resampling){op->resize.filter, op->input_size.height, op->output_size.height,
+                           op->resize.down};
 }
 
 static rf_rect trace(const rf_op *op) {
@@ -22,44 +24,58 @@ static int32_t rows_at_once(const rf_op *op) {
     return same_size ? 0 : rf_resampling_reach(down(op));
 }
 
-/* Makes row `y` of the first pass. `rows` is room for taps->width pointers. */
-static rf_status blend_down(const rf_kernels *kernels, rf_image *image, const rf_taps *taps,
-                            int32_t y, const uint8_t **rows, uint8_t *out, rf_error *error) {
+typedef struct {
+    rf_image input, between;
+    rf_taps x_taps, y_taps;
+    const uint8_t *rows[]; /* Room for y_taps.width. */
+} resizer;
+
+/* Makes row `y` of the first pass. */
+static rf_status blend_down(resizer *state, const rf_kernels *kernels, int32_t y, uint8_t *out,
+                            rf_error *error) {
+    const rf_taps *taps = &state->y_taps;
     rf_span inputs = taps->inputs[y];
-    RF_TRY(rf_image_await(image, rf_span_end(inputs), error));
+    if (state->input.rows_ready < rf_span_end(inputs))
+        RF_TRY(rf_image_await(&state->input, rf_span_end(inputs), error));
     int32_t count = (int32_t)rf_round_up(inputs.length, 2);
     for (int32_t i = 0; i < count; i++)
-        rows[i] = rf_image_row(image, inputs.start + RF_MIN(i, inputs.length - 1));
-    kernels->blend_rows(rows, taps->weights + (size_t)y * taps->width, count, image->size.width,
-                        out);
+        state->rows[i] = rf_image_row(&state->input, inputs.start + RF_MIN(i, inputs.length - 1));
+    kernels->blend_rows(state->rows, taps->weights + (size_t)y * taps->width, count,
+                        state->input.size.width, out);
+    return RF_OK;
+}
+
+static rf_status make_band(void *opaque, const rf_image *resized, rf_span band, rf_error *error) {
+    resizer *state = opaque;
+    const rf_kernels *kernels = rf_best_kernels();
+    for (int32_t i = 0; i < band.length; i++)
+        RF_TRY(blend_down(state, kernels, band.start + i, rf_image_row(&state->between, i), error));
+    kernels->blend_columns(rf_rows_of(&state->between, (rf_span){0, band.length}), &state->x_taps,
+                           rf_rows_of(resized, band));
     return RF_OK;
 }
 
 static rf_status run(const rf_op *op, rf_image *image, rf_arena *scratch, rf_error *error) {
     rf_taps x_taps, y_taps;
-    rf_image between, resized;
     RF_TRY(rf_taps_new(&x_taps, across(op), op->output_rect.x, scratch, error));
     RF_TRY(rf_taps_new(&y_taps, down(op), op->output_rect.y, scratch, error));
-    RF_TRY(rf_image_new(&between, (rf_size){image->size.width + x_taps.width, 2}, scratch, error));
-    RF_TRY(rf_image_new(&resized, rf_rect_size(op->output_rect), scratch, error));
-    const uint8_t **rows = rf_arena_alloc(scratch, y_taps.width * sizeof *rows);
-    if (!rows)
+    resizer *state = rf_arena_alloc(scratch, sizeof *state + y_taps.width * sizeof *state->rows);
+    if (!state)
         return rf_arena_failure(scratch, error);
+    *state = (resizer){.input = *image, .x_taps = x_taps, .y_taps = y_taps};
 
-    const rf_kernels *kernels = rf_best_kernels();
-    for (int32_t y = 0; y < resized.size.height; y += 2) {
-        const uint8_t *blended[2];
-        uint8_t *out[2];
-        for (int32_t i = 0; i < 2; i++) {
-            int32_t row = RF_MIN(y + i, resized.size.height - 1); /* An odd last is made twice. */
-            RF_TRY(
-                blend_down(kernels, image, &y_taps, row, rows, rf_image_row(&between, i), error));
-            blended[i] = rf_image_row(&between, i);
-            out[i] = rf_image_row(&resized, row);
-        }
-        kernels->blend_columns(blended, &x_taps, out);
-    }
-    *image = resized;
+    rf_size size = rf_rect_size(op->output_rect);
+    int32_t band_rows = RF_MIN(RF_BAND_ROWS, size.height);
+    rf_size between = {image->size.width + x_taps.width + RF_TAPS_BATCH, band_rows};
+    RF_TRY(rf_image_new(&state->between, between, scratch, error));
+    RF_TRY(rf_image_new(image, (rf_size){size.width, op->feeds_store ? band_rows : size.height},
+                        scratch, error));
+    image->size = size;
+    image->rows_ready = 0;
+    image->producer = (rf_producer){make_band, state};
+    if (!op->feeds_store)
+        return rf_image_await(image, size.height, error);
+    image->row_mask = RF_BAND_ROWS - 1;
     return RF_OK;
 }
 

@@ -58,12 +58,12 @@ static INLINE int32x4_t add_taps(int32x4_t sums, const uint8_t *row, rf_taps tap
     return vmlal_high_n_s16(sums, pixels, weights[1]);
 }
 
-/* A batch of outputs in both rows makes eight independent sums, to cover smlal's latency. */
-static INLINE void blend_batch(const uint8_t *const rows[2], rf_taps taps, ptrdiff_t x,
-                               uint8_t *const out[2]) {
-    int32x4_t sums[2][RF_TAPS_BATCH] = {0};
+/* A vector of outputs in both rows makes eight independent sums, to cover smlal's latency. */
+static INLINE void blend_vector(const uint8_t *const rows[2], rf_taps taps, ptrdiff_t x,
+                                uint8_t *const out[2]) {
+    int32x4_t sums[2][VECTOR_PIXELS] = {0};
     for (ptrdiff_t tap = 0; tap < taps.width; tap += 2)
-        for (int i = 0; i < RF_TAPS_BATCH; i++)
+        for (int i = 0; i < VECTOR_PIXELS; i++)
             for (int row = 0; row < 2; row++)
                 sums[row][i] = add_taps(sums[row][i], rows[row], taps, x + i, tap);
     for (int row = 0; row < 2; row++)
@@ -71,10 +71,14 @@ static INLINE void blend_batch(const uint8_t *const rows[2], rf_taps taps, ptrdi
                  to_levels(sums[row][0], sums[row][1], sums[row][2], sums[row][3]));
 }
 
-static void blend_columns_neon(const uint8_t *const rows[2], const rf_taps *taps,
-                               uint8_t *const out[2]) {
-    for (ptrdiff_t x = 0; x < taps->outputs; x += RF_TAPS_BATCH)
-        blend_batch(rows, *taps, x, out);
+static void blend_columns_neon(rf_rows rows, const rf_taps *taps, rf_rows out) {
+    for (int32_t y = 0; y < rows.count; y += 2) {
+        int32_t next = RF_MIN(y + 1, rows.count - 1); /* An odd last row is made twice. */
+        const uint8_t *from[] = {rows.first + y * rows.stride, rows.first + next * rows.stride};
+        uint8_t *to[] = {out.first + y * out.stride, out.first + next * out.stride};
+        for (ptrdiff_t x = 0; x < taps->outputs; x += VECTOR_PIXELS)
+            blend_vector(from, *taps, x, to);
+    }
 }
 
 static INLINE uint8x16_t backwards(uint8x16_t pixels) {
@@ -117,16 +121,25 @@ static void interleave_neon(const uint8_t *row, int32_t width, rf_channels chann
     rf_kernels_plain.interleave(row, width, channels, out);
 }
 
-static void separate_neon(const uint8_t *row, int32_t width, rf_channels channels, uint8_t *out,
-                          size_t plane_stride) {
-    for (; width >= VECTOR_BYTES; width -= VECTOR_BYTES) {
-        uint8x16x4_t pixels = vld1q_u8_x4(row);
-        for (int32_t i = 0; i < channels.count; i++)
-            vst1q_u8(out + i * plane_stride, pick(pixels, channels, i));
-        row += VECTOR_BYTES * RF_PIXEL_BYTES;
-        out += VECTOR_BYTES;
+static void separate_neon(rf_rows rows, int32_t width, rf_channels channels, bool mirrored,
+                          uint8_t *out, size_t plane_stride) {
+    if (width < VECTOR_BYTES) {
+        rf_kernels_plain.separate(rows, width, channels, mirrored, out, plane_stride);
+        return;
     }
-    rf_kernels_plain.separate(row, width, channels, out, plane_stride);
+    const uint8x16_t forwards = {0, 4, 8, 12, 16, 20, 24, 28, 32, 36, 40, 44, 48, 52, 56, 60};
+    const uint8x16_t starts = mirrored ? vsubq_u8(vdupq_n_u8(60), forwards) : forwards;
+    for (int32_t last = width - VECTOR_BYTES; rows.count--;
+         rows.first += rows.stride, out += width) {
+        for (int32_t next = 0; next < width; next += VECTOR_BYTES) {
+            int32_t x = RF_MIN(next, last); /* The last block overlaps. */
+            uint8x16x4_t pixels =
+                vld1q_u8_x4(rows.first + (mirrored ? last - x : x) * RF_PIXEL_BYTES);
+            for (int32_t i = 0; i < channels.count; i++)
+                vst1q_u8(out + i * plane_stride + x,
+                         vqtbl4q_u8(pixels, vaddq_u8(starts, vdupq_n_u8(channels.order[i]))));
+        }
+    }
 }
 
 /* Multiplies and adds apart: fused, it would round differently from its twin. */
