@@ -37,7 +37,7 @@ FILES = {
     "GIF transparent": encode(
         Image.fromarray(RGB).convert("P"), "GIF", transparency=3, optimize=False
     ),
-    "PPM plain": b"P3\n# A comment of the length that GIMP writes there.\n2 1\n15\n0 1 2 13 14 15\n",
+    "PPM plain": b"P3\n# A comment, which is as long as GIMP writes.\n2 1\n15\n0 1 2 13 14 15\n",
 }
 
 

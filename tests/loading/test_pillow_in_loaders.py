@@ -82,7 +82,7 @@ def test_threads_take_turns_within_the_memory_limit(tmp_path):
 )
 def test_a_program_can_end_while_pillow_is_at_work(tmp_path, ending):
     path = write_images(tmp_path, "recordio", [MIXED[0]] + [SLOW] * 8)
-    assert "done" == run_python(f"""
+    output = run_python(f"""
         loader = recfeed.ImageLoader({str(path)!r}, 1, T.Resize((8, 8)), threads=3)
         batches = iter(loader)
         next(batches)
@@ -90,6 +90,7 @@ def test_a_program_can_end_while_pillow_is_at_work(tmp_path, ending):
         {ending}
         print("done")
     """)
+    assert output == "done"
 
 
 @pytest.mark.process
