@@ -22,8 +22,11 @@ static void check_values(rf_example *example, rf_values values) {
 }
 
 static void walk(rf_bytes payload, rf_example_map map) {
-    rf_example example = rf_example_begin(payload, map, MAX_NESTING);
-    for (rf_entry entry; rf_example_next(&example, &entry);) {
+    rf_example example = rf_example_begin(payload, map, MAX_NESTING), before = example;
+    for (rf_entry entry, twin; rf_example_next(&example, &entry); before = example) {
+        REQUIRE(rf_example_next_of_any_form(&before, &twin));
+        REQUIRE(twin.key.data == entry.key.data && twin.key.size == entry.key.size &&
+                twin.fields.end == entry.fields.end && twin.plain_kind == entry.plain_kind);
         rf_steps steps = rf_entry_steps(&entry);
         if (map == RF_FEATURES)
             check_values(&example, rf_entry_values(&example, &entry));

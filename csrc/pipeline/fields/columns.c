@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "pipeline/fields/field.h"
+#include "records/payloads/varints.h"
 
 static const rf_kind KIND_NEEDED[] = {
     [RF_INTEGERS] = RF_INT64_LIST,
@@ -85,8 +86,9 @@ static rf_status store_default(const rf_field *column, void *into, rf_error *err
     return RF_OK;
 }
 
-static rf_status store(const rf_field *column, rf_field_state *state, rf_row_builder *builder,
-                       rf_row *row, rf_error *error) {
+__attribute__((noinline)) static rf_status store_any(const rf_field *column, rf_field_state *state,
+                                                     rf_row_builder *builder, rf_row *row,
+                                                     rf_error *error) {
     rf_example *example = &builder->payload.example;
     rf_arena *scratch = &builder->scratch;
     const rf_values *values = &state->located.feature;
@@ -124,6 +126,45 @@ static rf_status store(const rf_field *column, rf_field_state *state, rf_row_bui
         return store_numbers(column, example, values, count, data, scratch, error);
     store_strings(example, *values, data);
     return RF_OK;
+}
+
+/* False unless the run is just the column's numbers, and they need no conversion. */
+static inline bool copy_run(const rf_field *column, rf_message run, rf_bytes payload, void *into) {
+    size_t count = column->count;
+    if (column->type == RF_INTEGERS) {
+        if (column->item_size != sizeof(int64_t))
+            return false;
+        size_t found = count == 1
+                           ? rf_read_varint(&run, into)
+                           : rf_decode_varints(&run, payload.data + payload.size, into, count);
+        return found == count && run.at == run.end;
+    }
+    size_t size = run.end - run.at;
+    if (size != count * column->item_size ||
+        (column->type == RF_FLOATS && column->item_size != sizeof(float)))
+        return false;
+    if (size == sizeof(float)) /* A lone float is common, and not worth a call. */
+        memcpy(into, run.at, sizeof(float));
+    else
+        memcpy(into, run.at, size);
+    return true;
+}
+
+/* Runs for every column of every record, so the usual case is kept apart from the rest. */
+static rf_status store(const rf_field *column, rf_field_state *state, rf_row_builder *builder,
+                       rf_row *row, rf_error *error) {
+    const rf_values *values = &state->located.feature;
+    rf_message run;
+    if (values->kind == KIND_NEEDED[column->type] && !column->any_count &&
+        rf_values_only_run(values, &run)) {
+        void *into = rf_row_output(row, column->outputs);
+        if (column->type == RF_STRINGS && column->count == 1)
+            return rf_store_string(row, rf_message_bytes(run), into, error);
+        if (column->type != RF_STRINGS &&
+            copy_run(column, run, builder->payload.example.payload, into))
+            return RF_OK;
+    }
+    return store_any(column, state, builder, row, error);
 }
 
 const rf_field_kind rf_column_field = {"column", RF_NEEDS_FEATURE, lay_out, .store = store};

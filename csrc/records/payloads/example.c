@@ -1,18 +1,6 @@
 #include "records/payloads/example.h"
 
-enum { MAP_ENTRY = 1, ENTRY_KEY = 1, ENTRY_VALUE = 2, LIST_VALUE = 1 };
-
-#define STOP_BITS UINT64_C(0x8080808080808080)
-
-rf_example rf_example_begin(rf_bytes payload, rf_example_map map, uint32_t max_nesting) {
-    return (rf_example){
-        .wire.max_nesting = max_nesting,
-        .payload = payload,
-        .map = map,
-        .rest = {payload.data, payload.data + payload.size},
-        .recognised = !payload.size,
-    };
-}
+#include "records/payloads/varints.h"
 
 static bool next_map(rf_example *example) {
     rf_wire_field field;
@@ -31,9 +19,9 @@ static bool next_map(rf_example *example) {
 static inline bool read_plain_entry(rf_wire *wire, rf_entry *entry) {
     rf_message rest = entry->fields;
     rf_wire_field key, value, list;
-    if (!rf_next_field(wire, &rest, &key) || key.tag != RF_TAG(ENTRY_KEY, RF_WIRE_DELIMITED) ||
+    if (!rf_next_field(wire, &rest, &key) || key.tag != RF_TAG(RF_ENTRY_KEY, RF_WIRE_DELIMITED) ||
         !rf_next_field(wire, &rest, &value) || rest.at != rest.end ||
-        value.tag != RF_TAG(ENTRY_VALUE, RF_WIRE_DELIMITED))
+        value.tag != RF_TAG(RF_ENTRY_VALUE, RF_WIRE_DELIMITED))
         return false;
     /* In a feature list the value is no Feature, and failing to be one is no fault. */
     rf_wire trial = *wire;
@@ -46,16 +34,16 @@ static inline bool read_plain_entry(rf_wire *wire, rf_entry *entry) {
     return wire->state == RF_WIRE_SOUND;
 }
 
-bool rf_example_next(rf_example *example, rf_entry *entry) {
+bool rf_example_next_of_any_form(rf_example *example, rf_entry *entry) {
     rf_wire *wire = &example->wire;
-    while (!rf_next_submessage(wire, &example->map_rest, MAP_ENTRY, &entry->fields))
+    while (!rf_next_submessage(wire, &example->map_rest, RF_MAP_ENTRY, &entry->fields))
         if (!next_map(example))
             return false;
     if (read_plain_entry(wire, entry))
         return true;
     entry->plain_kind = RF_NO_KIND;
     rf_message rest = entry->fields, key = {rest.at, rest.at};
-    while (rf_next_submessage(wire, &rest, ENTRY_KEY, &key)) {
+    while (rf_next_submessage(wire, &rest, RF_ENTRY_KEY, &key)) {
     }
     entry->key = rf_message_bytes(key);
     return wire->state == RF_WIRE_SOUND;
@@ -107,7 +95,7 @@ static rf_values settle_kind(rf_wire *wire, rf_message entry_rest, rf_message fe
                 kind != values.kind)
                 values = (rf_values){kind, entry_rest, feature_rest, field.body};
         }
-    } while (rf_next_submessage(wire, &entry_rest, ENTRY_VALUE, &feature_rest));
+    } while (rf_next_submessage(wire, &entry_rest, RF_ENTRY_VALUE, &feature_rest));
     return values;
 }
 
@@ -122,8 +110,8 @@ rf_steps rf_entry_steps(const rf_entry *entry) {
 bool rf_steps_next(rf_example *example, rf_steps *steps, rf_values *values) {
     rf_wire *wire = &example->wire;
     rf_message feature;
-    while (!rf_next_submessage(wire, &steps->list_rest, LIST_VALUE, &feature))
-        if (!rf_next_submessage(wire, &steps->entry_rest, ENTRY_VALUE, &steps->list_rest))
+    while (!rf_next_submessage(wire, &steps->list_rest, RF_LIST_VALUE, &feature))
+        if (!rf_next_submessage(wire, &steps->entry_rest, RF_ENTRY_VALUE, &steps->list_rest))
             return false;
     *values = settle_kind(wire, (rf_message){0}, feature);
     return true;
@@ -131,7 +119,7 @@ bool rf_steps_next(rf_example *example, rf_steps *steps, rf_values *values) {
 
 static inline bool next_list(rf_wire *wire, rf_values *values) {
     while (!rf_next_submessage(wire, &values->feature_rest, values->kind, &values->list_rest))
-        if (!rf_next_submessage(wire, &values->entry_rest, ENTRY_VALUE, &values->feature_rest))
+        if (!rf_next_submessage(wire, &values->entry_rest, RF_ENTRY_VALUE, &values->feature_rest))
             return false;
     return true;
 }
@@ -139,12 +127,12 @@ static inline bool next_list(rf_wire *wire, rf_values *values) {
 __attribute__((always_inline)) static inline bool next_run(rf_wire *wire, rf_values *values,
                                                            rf_bytes *run) {
     static const uint32_t UNPACKED_TAGS[] = {
-        [RF_FLOAT_LIST] = RF_TAG(LIST_VALUE, RF_WIRE_32_BITS),
-        [RF_INT64_LIST] = RF_TAG(LIST_VALUE, RF_WIRE_VARINT),
+        [RF_FLOAT_LIST] = RF_TAG(RF_LIST_VALUE, RF_WIRE_32_BITS),
+        [RF_INT64_LIST] = RF_TAG(RF_LIST_VALUE, RF_WIRE_VARINT),
     };
     do {
         for (rf_wire_field field; rf_next_field(wire, &values->list_rest, &field);) {
-            if (field.tag != RF_TAG(LIST_VALUE, RF_WIRE_DELIMITED) &&
+            if (field.tag != RF_TAG(RF_LIST_VALUE, RF_WIRE_DELIMITED) &&
                 field.tag != UNPACKED_TAGS[values->kind])
                 continue;
             *run = rf_message_bytes(field.body);
@@ -168,7 +156,8 @@ bool rf_values_next(rf_example *example, rf_values *values, rf_bytes *run) {
 static size_t take_one_byte_strings(rf_message *list, uint8_t *into, size_t capacity) {
     const uint8_t *at = list->at;
     size_t count = 0, most = RF_MIN((size_t)(list->end - at) / 3, capacity);
-    for (; count < most && at[0] == RF_TAG(LIST_VALUE, RF_WIRE_DELIMITED) && at[1] == 1; count++) {
+    for (; count < most && at[0] == RF_TAG(RF_LIST_VALUE, RF_WIRE_DELIMITED) && at[1] == 1;
+         count++) {
         if (into)
             into[count] = at[2];
         at += 3;
@@ -195,45 +184,6 @@ rf_tally rf_values_tally(rf_example *example, const rf_values *start) {
     return tally;
 }
 
-/* Closes up the seven-bit groups in the bytes of `word`. */
-static inline uint64_t squeeze_varint(uint64_t word) {
-    word = (word & 0x007F007F007F007F) | (word & 0x7F007F007F007F00) >> 1;
-    word = (word & 0x00003FFF00003FFF) | (word & 0x3FFF00003FFF0000) >> 2;
-    return (word & 0x000000000FFFFFFF) | (word & 0x0FFFFFFF00000000) >> 4;
-}
-
-/* Bit i says that byte i of the `size`, which is at most 63, ends a number. Reads whole words. */
-static inline uint64_t find_stops(const uint8_t *at, size_t size) {
-    uint64_t stops = 0;
-    for (size_t i = 0; i < size; i += 8) /* The multiplication gathers the top bits in one byte. */
-        stops |= ((~rf_load_u64(at + i) & STOP_BITS) * 0x0002040810204081 >> 56) << i;
-    return stops & ((UINT64_C(1) << size) - 1);
-}
-
-/* Lengths vary at random, so a branch on each byte would mispredict, and finding each number from
- * the one before would leave the CPU waiting. So the ends of many are found first, and they are
- * squeezed last, in a loop that vectorises. Stops at a number of more than eight bytes. May read
- * seven bytes past the end of `rest`. */
-static inline size_t take_short_varints(rf_message *rest, int64_t *into, size_t capacity) {
-    static const uint64_t MASKS[] = {
-        0xFF,         0xFFFF,         0xFFFFFF,         0xFFFFFFFF,
-        0xFFFFFFFFFF, 0xFFFFFFFFFFFF, 0xFFFFFFFFFFFFFF, 0xFFFFFFFFFFFFFFFF};
-    const uint8_t *at = rest->at;
-    size_t count = 0, start = 0;
-    uint64_t stops = find_stops(at, RF_MIN((size_t)(rest->end - at), 63));
-    for (; stops && count < capacity; stops &= stops - 1) {
-        size_t stop = __builtin_ctzll(stops);
-        if (stop - start >= 8)
-            break;
-        into[count++] = (int64_t)(rf_load_u64(at + start) & MASKS[stop - start]);
-        start = stop + 1;
-    }
-    for (size_t i = 0; i < count; i++)
-        into[i] = (int64_t)squeeze_varint(into[i]);
-    rest->at += start;
-    return count;
-}
-
 size_t rf_values_to_int64(rf_example *example, const rf_values *start, int64_t *into,
                           size_t capacity) {
     rf_values values = *start;
@@ -241,23 +191,13 @@ size_t rf_values_to_int64(rf_example *example, const rf_values *start, int64_t *
     size_t count = 0;
     for (rf_bytes run; next_run(&example->wire, &values, &run);) {
         rf_message rest = {run.data, run.data + run.size};
-        while (rest.at < rest.end) {
-            if (payload_end - rest.at > 8 && rest.end - rest.at > 2 && count < capacity) {
-                rf_message safe = {rest.at, RF_MIN(rest.end, payload_end - 7)};
-                size_t taken = take_short_varints(&safe, into + count, capacity - count);
-                count += taken;
-                rest.at = safe.at;
-                if (taken)
-                    continue;
-            }
-            uint64_t value;
-            if (!rf_read_varint(&rest, &value)) {
+        if (count < capacity)
+            count += rf_decode_varints(&rest, payload_end, into + count, capacity - count);
+        for (uint64_t surplus; rest.at < rest.end; count++)
+            if (!rf_read_varint(&rest, &surplus)) {
                 example->wire.state = RF_WIRE_MALFORMED;
                 return count;
             }
-            if (count++ < capacity)
-                into[count - 1] = (int64_t)value;
-        }
     }
     return count;
 }

@@ -13,6 +13,9 @@ typedef enum { RF_NO_KIND, RF_BYTES_LIST, RF_FLOAT_LIST, RF_INT64_LIST } rf_kind
 /* The values are the field numbers in SequenceExample. */
 typedef enum { RF_FEATURES = 1, RF_FEATURE_LISTS = 2 } rf_example_map;
 
+/* Field numbers in a map, in one of its entries, and in a list. */
+enum { RF_MAP_ENTRY = 1, RF_ENTRY_KEY = 1, RF_ENTRY_VALUE = 2, RF_LIST_VALUE = 1 };
+
 typedef struct {
     rf_wire wire;
     rf_bytes payload;
@@ -41,8 +44,46 @@ typedef struct {
     rf_message entry_rest, list_rest;
 } rf_steps;
 
-rf_example rf_example_begin(rf_bytes payload, rf_example_map map, uint32_t max_nesting);
-bool rf_example_next(rf_example *example, rf_entry *entry);
+static inline rf_example rf_example_begin(rf_bytes payload, rf_example_map map,
+                                          uint32_t max_nesting) {
+    rf_message rest = {payload.data, payload.data + payload.size}, map_rest = {0};
+    bool recognised = !payload.size || rf_take_short_submessage(&rest, map, &map_rest);
+    return (rf_example){{max_nesting, RF_WIRE_SOUND}, payload, map, rest, map_rest, recognised};
+}
+
+bool rf_example_next_of_any_form(rf_example *example, rf_entry *entry);
+
+/* Takes an entry that is a key and then one list, all short, as nearly every entry is. */
+__attribute__((always_inline)) static inline bool rf_take_short_entry(rf_message *map,
+                                                                      rf_entry *entry) {
+    rf_message rest = *map, fields, key, value, list;
+    if (!rf_take_short_submessage(&rest, RF_MAP_ENTRY, &fields))
+        return false;
+    rf_message unread = fields;
+    if (!rf_take_short_submessage(&unread, RF_ENTRY_KEY, &key) ||
+        !rf_take_short_submessage(&unread, RF_ENTRY_VALUE, &value) || value.at == value.end)
+        return false;
+    unsigned tag = *value.at;
+    if ((tag & ~RF_TAG(RF_INT64_LIST, 0)) != RF_WIRE_DELIMITED || tag < 8 ||
+        !rf_take_short_field(&value, &list) || list.end != fields.end)
+        return false;
+    *entry = (rf_entry){rf_message_bytes(key), fields, tag >> 3, list};
+    map->at = rest.at;
+    return true;
+}
+
+__attribute__((always_inline)) static inline bool rf_example_next(rf_example *example,
+                                                                  rf_entry *entry) {
+    if (example->wire.state == RF_WIRE_SOUND && rf_take_short_entry(&example->map_rest, entry))
+        return true;
+    if (example->map_rest.at == example->map_rest.end && example->rest.at == example->rest.end)
+        return false;
+    /* Through a copy, so that the caller's entry can stay in registers. */
+    rf_entry found = {0};
+    bool more = rf_example_next_of_any_form(example, &found);
+    *entry = found;
+    return more;
+}
 
 /* Valid once rf_example_next has said false. */
 rf_status rf_example_verdict(const rf_example *example, rf_error *error);
@@ -63,6 +104,15 @@ bool rf_steps_next(rf_example *example, rf_steps *steps, rf_values *values);
 
 /* The next string, or the next run of one or more encoded numbers. */
 bool rf_values_next(rf_example *example, rf_values *values, rf_bytes *run);
+
+/* Whether the values are one short string, or one short run of packed numbers, and nothing else.
+ * The run may end in the middle of a number. */
+static inline bool rf_values_only_run(const rf_values *values, rf_message *run) {
+    rf_message list = values->list_rest;
+    return rf_take_short_submessage(&list, RF_LIST_VALUE, run) && list.at == list.end &&
+           values->feature_rest.at == values->feature_rest.end &&
+           values->entry_rest.at == values->entry_rest.end;
+}
 
 typedef struct {
     size_t count;

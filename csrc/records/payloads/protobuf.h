@@ -48,20 +48,45 @@ static inline bool rf_read_varint(rf_message *message, uint64_t *value) {
     return false;
 }
 
+/* Advances past a delimited field, whose one byte of tag the caller has seen. False, with nothing
+ * changed, if its length takes more than two bytes or is too great. */
+__attribute__((always_inline)) static inline bool rf_take_short_field(rf_message *message,
+                                                                      rf_message *body) {
+    const uint8_t *at = message->at + 2;
+    if (message->end - message->at < 2)
+        return false;
+    size_t size = at[-1];
+    if (size >= 0x80) {
+        if (at == message->end || *at >= 0x80)
+            return false;
+        size = (size & 0x7F) | *at++ << 7;
+    }
+    if (size > (size_t)(message->end - at))
+        return false;
+    *body = (rf_message){at, at + size};
+    message->at = at + size;
+    return true;
+}
+
+/* As rf_take_short_field, and false too unless the next field has this number. */
+__attribute__((always_inline)) static inline bool
+rf_take_short_submessage(rf_message *message, uint32_t number, rf_message *body) {
+    return message->at != message->end && *message->at == RF_TAG(number, RF_WIRE_DELIMITED) &&
+           rf_take_short_field(message, body);
+}
+
 bool rf_next_field_of_any_kind(rf_wire *wire, rf_message *message, rf_wire_field *field);
 
 /* False at the end of the message, or at a fault, which is left in `wire`. */
 __attribute__((always_inline)) static inline bool rf_next_field(rf_wire *wire, rf_message *message,
                                                                 rf_wire_field *field) {
     const uint8_t *at = message->at;
-    size_t left = message->end - at;
-    if (!left)
+    if (at == message->end)
         return false;
-    /* Nearly every field of an Example is delimited, with one byte each of tag and length. */
-    if (left >= 2 && (at[0] & 0x87) == RF_WIRE_DELIMITED && at[0] >= 8 && at[1] < 0x80 &&
-        at[1] <= left - 2) {
-        message->at = at + 2 + at[1];
-        *field = (rf_wire_field){at[0], {at + 2, message->at}};
+    /* Nearly every field of an Example is delimited, with a short tag and length. */
+    if ((at[0] & 0x87) == RF_WIRE_DELIMITED && at[0] >= 8 &&
+        rf_take_short_field(message, &field->body)) {
+        field->tag = at[0];
         return true;
     }
     /* Through copies, so that the caller's variables can stay in registers. */
