@@ -60,6 +60,11 @@ rf_status rf_record_window_gather(rf_record_window *window, size_t first_cell, r
 
 rf_status rf_record_window_stream(rf_record_window *window, rf_cursor *cursor, rf_error *error) {
     while (window->count < window->capacity && !window->overflowed) {
+        rf_record record;
+        if (rf_cursor_borrow(cursor, window->free_size, &record.payload, &record.place)) {
+            RF_TRY(add_copy(window, window->count, RF_OK, record, error));
+            continue;
+        }
         rf_frame frame;
         rf_status status = rf_cursor_next(cursor, &frame, error);
         if (status == RF_OK && frame.payload_size > window->free_size && window->count) {

@@ -53,6 +53,10 @@ typedef struct {
      * fails and moves `frame->end` to the next record, or to RF_NOWHERE. */
     rf_status (*confirm)(rf_stream *stream, rf_frame *frame, rf_error *error);
 
+    /* Optional, for speed. The size of the frame that `bytes` begin with, if they alone show that
+     * `measure` and `confirm` would pass it. Otherwise 0. */
+    size_t (*skim)(rf_bytes bytes);
+
     /* Optional: without this, a damaged header ends the file. Returns where the first record lies
      * after one at `start` that could not be measured, or the end of the data if that is where the
      * damaged one provably ends. RF_NOWHERE if neither is found before `limit`. */

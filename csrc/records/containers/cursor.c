@@ -76,6 +76,29 @@ rf_status rf_cursor_read(rf_cursor *cursor, const rf_frame *frame, uint8_t *payl
     return rf_shard_settle(&cursor->stream, status, place, error);
 }
 
+/* The next record's frame, if the buffer alone shows that rf_cursor_next would pass it. */
+static inline rf_bytes skim(const rf_cursor *cursor) {
+    const rf_shard *shard = cursor->shard;
+    const rf_stream *stream = &cursor->stream;
+    if (cursor->ended || !shard->container->skim || stream->file != &shard->file ||
+        !rf_stream_holds(stream, cursor->offset, 1))
+        return (rf_bytes){0};
+    rf_bytes held = {stream->buffer + (cursor->offset - stream->start),
+                     stream->end - cursor->offset};
+    size_t size = shard->container->skim(held);
+    return (rf_bytes){held.data, rf_source_allows(shard->source, size) ? size : 0};
+}
+
+bool rf_cursor_borrow(rf_cursor *cursor, size_t most, rf_bytes *payload, rf_place *place) {
+    rf_bytes frame = skim(cursor);
+    if (!frame.size || cursor->stream.unchecked ||
+        !cursor->shard->container->unframe(frame, payload) || payload->size > most)
+        return false;
+    *place = (rf_place){cursor->shard->number, cursor->position++, cursor->offset};
+    cursor->offset += frame.size;
+    return true;
+}
+
 static int64_t milliseconds(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
@@ -91,6 +114,14 @@ rf_status rf_cursor_scan(rf_cursor *cursor, uint64_t *starts, uint8_t *damaged, 
             if (milliseconds() > deadline)
                 break;
             clocked = cursor->offset;
+        }
+        size_t skimmed = skim(cursor).size;
+        if (skimmed) {
+            starts[*count] = cursor->offset;
+            damaged[*count] = false;
+            cursor->offset += skimmed;
+            cursor->position++;
+            continue;
         }
         rf_frame frame;
         rf_status status = rf_cursor_next(cursor, &frame, error);

@@ -22,6 +22,11 @@ rf_status rf_cursor_next(rf_cursor *cursor, rf_frame *frame, rf_error *error);
 rf_status rf_cursor_read(rf_cursor *cursor, const rf_frame *frame, uint8_t *payload,
                          rf_error *error);
 
+/* As rf_cursor_next and rf_cursor_read, if the next record is sound, is in the buffer already, and
+ * has no more than `most` bytes. Otherwise false. The payload lasts until the cursor's next call.
+ */
+bool rf_cursor_borrow(rf_cursor *cursor, size_t most, rf_bytes *payload, rf_place *place);
+
 /* Undoes the step over a sound record. */
 static inline void rf_cursor_step_back(rf_cursor *cursor, const rf_frame *frame) {
     cursor->offset = frame->start;

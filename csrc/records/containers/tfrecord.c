@@ -7,6 +7,15 @@ static bool unframe(rf_bytes frame, rf_bytes *payload) {
     return rf_mask_crc(rf_crc32c(0, *payload)) == rf_load_u32(frame.data + frame.size - 4);
 }
 
+static size_t skim(rf_bytes bytes) {
+    if (!rf_tfrecord_begins(bytes))
+        return 0;
+    uint64_t end = rf_tfrecord_end(0, rf_load_u64(bytes.data));
+    return end < bytes.size && rf_tfrecord_begins((rf_bytes){bytes.data + end, bytes.size - end})
+               ? end
+               : 0;
+}
+
 static rf_status measure(rf_stream *stream, uint64_t max_payload, rf_frame *frame,
                          rf_error *error) {
     (void)max_payload;
@@ -57,5 +66,6 @@ const rf_container rf_tfrecord = {
     .read = read_payload,
     .encode = encode,
     .confirm = rf_tfrecord_confirm,
+    .skim = skim,
     .recover = rf_tfrecord_recover,
 };

@@ -20,7 +20,7 @@ static inline uint32_t rf_unmask_crc(uint32_t masked) {
 
 static inline bool rf_tfrecord_begins(rf_bytes bytes) {
     return bytes.size >= RF_TFRECORD_HEADER &&
-           rf_mask_crc(rf_crc32c(0, (rf_bytes){bytes.data, 8})) == rf_load_u32(bytes.data + 8);
+           rf_mask_crc(rf_crc32c_of_word(rf_load_u64(bytes.data))) == rf_load_u32(bytes.data + 8);
 }
 
 /* Capped, so that no length can make an offset wrap around. */

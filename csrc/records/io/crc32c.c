@@ -53,6 +53,17 @@ uint32_t rf_crc32c(uint32_t crc, rf_bytes bytes) {
     return ~crc32c_plain(~crc, bytes.data, bytes.size);
 }
 
+uint32_t rf_crc32c_of_word(uint64_t word) {
+#if defined(__x86_64__)
+    if (rf_cpu_has(RF_CPU_CRC32))
+        return rf_crc32c_of_word_sse42(word);
+#elif defined(__aarch64__)
+    if (rf_cpu_has(RF_CPU_CRC32))
+        return rf_crc32c_of_word_armv8(word);
+#endif
+    return ~crc32c_plain(~0u, (const uint8_t *)&word, sizeof word);
+}
+
 /* The number enters the register whole, and 64 shifts follow. Each can be undone, because the
  * polynomial's top bit shows whether it was added. */
 uint32_t rf_crc32c_preimage(uint32_t crc) {

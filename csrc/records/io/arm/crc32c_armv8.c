@@ -23,4 +23,8 @@ static ARMV8_CRC uint32_t add_byte(uint32_t state, uint8_t byte) {
 ARMV8_CRC uint32_t rf_crc32c_armv8(uint32_t state, const uint8_t *at, size_t size) {
     return rf_crc32c_in_lanes(state, at, size, add_word, add_byte);
 }
+
+ARMV8_CRC uint32_t rf_crc32c_of_word_armv8(uint64_t word) {
+    return ~add_word(~0u, word);
+}
 #endif

@@ -16,4 +16,8 @@ static SSE42 uint32_t add_byte(uint32_t state, uint8_t byte) {
 SSE42 uint32_t rf_crc32c_sse42(uint32_t state, const uint8_t *at, size_t size) {
     return rf_crc32c_in_lanes(state, at, size, add_word, add_byte);
 }
+
+SSE42 uint32_t rf_crc32c_of_word_sse42(uint64_t word) {
+    return ~add_word(~0u, word);
+}
 #endif
