@@ -1,8 +1,10 @@
 """Stands for the compression header that was taken for a length."""
 
+import contextlib
 import gzip
 import os
 import random
+import re
 import zlib
 
 import pytest
@@ -201,3 +203,52 @@ def test_a_window_mixes_up_to_eight_shards(tmp_path):
     first, second = ([set(batch["n"].ravel().tolist()) for batch in loader] for _ in range(2))
     assert len(first[0]) == len(second[0]) == 8
     assert first[0] != second[0]
+
+
+def inflatable(packed):
+    """All that zlib makes of one member before it fails."""
+    inflater, pieces = zlib.decompressobj(47), []
+    with contextlib.suppress(zlib.error):
+        for at in range(0, len(packed), 16):
+            pieces.append(inflater.decompress(packed[at : at + 16]))
+    return b"".join(pieces)
+
+
+@pytest.mark.parametrize("compression", PACKERS)
+def test_a_damaged_block_header_gives_no_more_than_zlib_does(tmp_path, compression):
+    """RecordIO has no checksum to catch what an inflater makes of an incomplete Huffman code."""
+    payloads = [bytes(random.Random(i).choices(range(65, 99), k=92)) for i in range(400)]
+    path = write(tmp_path, "recordio", payloads)
+    data, packer = path.read_bytes(), zlib.compressobj(wbits=31 if compression == "gzip" else 15)
+    first = packer.compress(data[:20_000]) + packer.flush(zlib.Z_SYNC_FLUSH)
+    packed = first + packer.compress(data[20_000:]) + packer.flush()
+    refused = 0
+    for bit in range(8 * len(first), 8 * len(first) + 300):
+        damaged = bytearray(packed)
+        damaged[bit // 8] ^= 1 << bit % 8
+        if inflatable(damaged) != data[:20_000]:
+            continue
+        refused += 1
+        (path := tmp_path / f"flipped{bit}").write_bytes(damaged)
+        with recfeed.open(path, on_error="skip") as dataset:
+            assert list(dataset) == payloads[:200]
+            (error,) = dataset.errors
+        assert "the compressed stream cannot be read" in str(error)
+    assert refused > 150
+
+
+def test_long_blocks_are_inflated_within_the_least_memory_that_the_plan_accepts(tmp_path):
+    sizes = [100, 60_000, 131_000, 140_000, 131_000, 100] * 3
+    values = [bytes(random.Random(size).choices(range(40), k=size)) for size in sizes]
+    path = compress(write(tmp_path, "tfrecord", [framing.example({"v": v}) for v in values]))
+
+    def read(limit, **options):
+        schema = {"v": recfeed.Feature("bytes")}
+        loader = recfeed.ExampleLoader(path, 1, schema, memory_limit=limit, **options)
+        return sorted(batch["v"][0] for batch in loader)
+
+    for options in {}, {"shuffle": True, "shuffle_window": 1}:
+        with pytest.raises(recfeed.LimitError, match="this loader needs") as refusal:
+            read("1MiB", **options)
+        least = int(re.search(r"needs (\d+)", str(refusal.value))[1])
+        assert read(least, **options) == sorted(values)

@@ -1,13 +1,13 @@
 /* Every container, inflating and the search past damage. Whatever the bytes, streaming must make
- * progress, and reading by position must give every record that streaming gave. */
+ * progress, and reading by position must give every record that streaming gave. Skimming must
+ * agree with streaming too, and the inflater with zlib. */
 #include <sys/mman.h>
 #include <unistd.h>
-#include <zlib.h>
 
+#include "like_zlib.h"
 #include "records/containers/cursor.h"
 #include "records/containers/reader.h"
 #include "records/containers/tfrecord.h"
-#include "require.h"
 
 enum { MOST_RECORDS = 2000, MOST_BYTES = 1 << 16 };
 enum { SEAL = 1, COMPRESS = 2, LOW_CAP = 4, LOW_BUDGET = 8 };
@@ -82,10 +82,25 @@ static void read_both_ways(rf_shard *shard, rf_budget *budget) {
     rf_reader_release(&reader);
 }
 
+static void skim_again(rf_shard *shard) {
+    static uint64_t starts[MOST_RECORDS];
+    static uint8_t damaged[MOST_RECORDS];
+    rf_error error;
+    rf_cursor cursor = {0};
+    rf_cursor_start(&cursor, shard, 0);
+    size_t count = 0;
+    rf_cursor_scan(&cursor, starts, damaged, shard->count, &count, &error);
+    REQUIRE(memcmp(starts, shard->starts, count * sizeof *starts) == 0);
+    rf_cursor_release(&cursor);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (size < 1 || size > MOST_BYTES)
         return 0;
     unsigned options = data[0];
+    rf_bytes content = {data + 1, size - 1};
+    if (rf_compression_of(content) != RF_PLAIN)
+        require_like_zlib(content, options & SEAL ? 1500 + options : 128 << 10, options & LOW_CAP);
     rf_budget budget = {.limit = options & LOW_BUDGET ? 330 << 10 : 64 << 20};
     rf_shard shard;
     rf_source source = {.max_record_bytes = options & LOW_CAP ? 20 : 1 << 24,
@@ -99,6 +114,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (!shard.container)
         REQUIRE(rf_shard_search_format(&shard, &error) == RF_OK);
     read_both_ways(&shard, &budget);
+    skim_again(&shard);
     rf_file_close(&shard.file);
     REQUIRE(budget.used == 0);
     return 0;
