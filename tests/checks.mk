@@ -34,12 +34,14 @@ test-allocations: build ## Run jobs in a build where the nth allocation fails, f
 
 fuzz: $(FUZZ_TARGETS:%=fuzz-%) ## Fuzz each parser for FUZZ_SECONDS; needs clang and its runtime
 
+# A target's seeds come from NAME_seeds.py if there is one.
 fuzz-%: build/fuzz/% build
-	PYTHONPATH=tests/support $(BIN)/python tests/fuzz/seeds.py $* $<-corpus
+	PYTHONPATH=tests/support $(BIN)/python \
+		$(or $(wildcard tests/fuzz/$*_seeds.py),tests/fuzz/seeds.py $*) $<-corpus
 	$< -max_total_time=$(FUZZ_SECONDS) -timeout=10 -artifact_prefix=$<- -print_final_stats=1 $<-corpus
 
 .PRECIOUS: build/fuzz/%
-build/fuzz/%: tests/fuzz/%.c $(filter csrc/%,$(C_FILES)) | system-packages
+build/fuzz/%: tests/fuzz/%.c $(filter csrc/% tests/fuzz/%.h,$(C_FILES)) | system-packages
 	@mkdir -p $(@D)
 	@clang -std=c11 -D_GNU_SOURCE -O2 -g -Icsrc -fsanitize=fuzzer $(SANITIZE) -o $@ $< \
 		$(CORE_SOURCES) $(LIBRARY_FLAGS)
