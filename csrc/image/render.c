@@ -6,6 +6,7 @@
 #include "image/codecs/jpeg/huffman.h"
 #include "image/codecs/jpeg/libjpeg.h"
 #include "image/codecs/source.h"
+#include "image/stored.h"
 #include "image/view.h"
 
 struct rf_decoder {
@@ -38,23 +39,37 @@ void rf_decoder_show_boxes(rf_decoder *decoder, const rf_boxes *boxes) {
     decoder->boxes = boxes;
 }
 
-size_t rf_plan_pixel_bytes(const rf_plan *plan) {
+size_t rf_pixel_bytes(const rf_plan *plan, rf_pixel_type type) {
     const rf_format *format = &plan->format;
-    size_t bytes = format->floats ? rf_float_kernels_plain[format->float_type].bytes : 1;
-    return format->channels.count * bytes;
+    if (!plan->stored)
+        type = (rf_pixel_type){format->channels.count, 8};
+    size_t bytes =
+        format->floats ? rf_float_kernels_plain[format->float_type].bytes : (size_t)type.bits / 8;
+    return type.channels * bytes;
 }
 
-static rf_image_source *new_source(rf_decoder *decoder, rf_bytes encoded, bool gray,
-                                   int32_t max_scans, rf_arena *scratch) {
+size_t rf_plan_pixel_bytes(const rf_plan *plan) {
+    return rf_pixel_bytes(plan, (rf_pixel_type){0});
+}
+
+static rf_image_source *new_source(rf_decoder *decoder, const rf_plan *plan, rf_bytes encoded,
+                                   rf_arena *scratch) {
     decoder->source = (rf_image_source){
         .encoded = encoded,
         .scratch = scratch,
         .libjpeg = decoder->libjpeg,
         .huffman = &decoder->huffman,
-        .gray = gray,
-        .max_scans = max_scans,
+        .gray = plan->decode_gray,
+        .stored = plan->stored,
+        .lenient = plan->lenient,
+        .max_scans = plan->max_scans,
     };
     return &decoder->source;
+}
+
+static rf_status open_source(rf_image_source *source, const rf_raw_shape *shape, rf_error *error) {
+    return shape ? rf_image_source_open_either(source, *shape, error)
+                 : rf_image_source_open(source, error);
 }
 
 static rf_status draw_view(rf_decoder *decoder, const rf_plan *plan, uint64_t key, rf_view *view,
@@ -62,6 +77,8 @@ static rf_status draw_view(rf_decoder *decoder, const rf_plan *plan, uint64_t ke
     rf_image_source *source = &decoder->source;
     rf_orientation orientation =
         plan->exif_orientation ? rf_exif_orientation(source->exif) : (rf_orientation){0};
+    if (plan->stored)
+        RF_TRY(rf_stored_fit_plan(&plan, source, error));
     RF_TRY(rf_view_draw(view, plan, source->size, orientation, decoder->boxes, key, source->scratch,
                         error));
     *output_size = view->drawn.size;
@@ -79,29 +96,46 @@ static rf_status draw(rf_decoder *decoder, const rf_plan *plan, uint64_t key, rf
 
 rf_status rf_render_begin(rf_decoder *decoder, const rf_plan *plan, rf_bytes encoded, uint64_t key,
                           rf_arena *scratch, rf_size *output_size, rf_error *error) {
-    rf_image_source *source =
-        new_source(decoder, encoded, plan->decode_gray, plan->max_scans, scratch);
-    RF_TRY(rf_image_source_open(source, error));
+    return rf_render_begin_either(decoder, plan, encoded, NULL, key, scratch, output_size, error);
+}
+
+rf_status rf_render_begin_either(rf_decoder *decoder, const rf_plan *plan, rf_bytes image,
+                                 const rf_raw_shape *shape, uint64_t key, rf_arena *scratch,
+                                 rf_size *output_size, rf_error *error) {
+    RF_TRY(open_source(new_source(decoder, plan, image, scratch), shape, error));
     return draw(decoder, plan, key, output_size, error);
 }
 
 rf_status rf_render_begin_raw(rf_decoder *decoder, const rf_plan *plan, rf_bytes pixels,
-                              rf_size size, uint64_t key, rf_arena *scratch, rf_size *output_size,
-                              rf_error *error) {
-    rf_image_source *source = new_source(decoder, pixels, false, 0, scratch);
-    RF_TRY(rf_image_source_open_raw(source, size, plan->format.channels.count, error));
+                              rf_raw_shape shape, uint64_t key, rf_arena *scratch,
+                              rf_size *output_size, rf_error *error) {
+    RF_TRY(rf_image_source_open_raw(new_source(decoder, plan, pixels, scratch), shape, error));
     return draw(decoder, plan, key, output_size, error);
 }
 
-rf_status rf_read_image_header(rf_decoder *decoder, rf_bytes encoded, rf_arena *scratch,
-                               rf_error *error) {
-    return rf_image_source_open(new_source(decoder, encoded, false, INT32_MAX, scratch), error);
+rf_status rf_read_image_header(rf_decoder *decoder, rf_bytes encoded, const rf_raw_shape *shape,
+                               rf_arena *scratch, rf_error *error) {
+    static const rf_plan ANY_IMAGE = {.max_scans = INT32_MAX, .stored = true};
+    return open_source(new_source(decoder, &ANY_IMAGE, encoded, scratch), shape, error);
+}
+
+static rf_pixel_type type_of(const rf_image_source *source) {
+    return (rf_pixel_type){rf_stored_channels(source), source->sixteen_bits ? 16 : 8};
 }
 
 rf_stored_image rf_render_describe(const rf_decoder *decoder) {
     const rf_image_source *source = &decoder->source;
     bool transposed = rf_exif_orientation(source->exif).transpose;
-    return (rf_stored_image){source->format, source->size, source->channels, transposed};
+    return (rf_stored_image){source->format, source->size, source->channels, transposed,
+                             type_of(source)};
+}
+
+rf_pixel_type rf_render_pixel_type(const rf_decoder *decoder) {
+    return decoder->source.stored ? type_of(&decoder->source) : (rf_pixel_type){0};
+}
+
+bool rf_render_was_completed(const rf_decoder *decoder) {
+    return decoder->source.completed;
 }
 
 rf_status rf_plan_output_size(const rf_plan *plan, rf_size stored, bool transposed,
@@ -153,14 +187,20 @@ rf_status rf_render_finish(rf_decoder *decoder, void *output, rf_error *error) {
         RF_TRY(rf_image_await(&decoder->decoded, rows, error));
         return rf_render_view(decoder, &decoder->first, output, error);
     }
-    return rf_view_decode(&decoder->first, source, output, error);
+    if (!source->stored)
+        return rf_view_decode(&decoder->first, source, output, error);
+    rf_image image;
+    RF_TRY(source->codec->start(source, rf_view_rows_at_once(&decoder->first), &image, error));
+    return rf_stored_run(&decoder->first, source, &image, false, output, error);
 }
 
 rf_status rf_render_view(rf_decoder *decoder, const rf_view *view, void *output, rf_error *error) {
     rf_image image = decoder->decoded;
     rf_image_narrow(&image, rf_rect_within(view->input, decoder->source.rect));
     rf_arena_mark mark = rf_arena_here(decoder->source.scratch);
-    RF_TRY(rf_view_run(view, &image, true, output, error));
+    RF_TRY(decoder->source.stored
+               ? rf_stored_run(view, &decoder->source, &image, true, output, error)
+               : rf_view_run(view, &image, true, output, error));
     rf_arena_rewind(decoder->source.scratch, mark); /* The next view finds this memory in cache. */
     return RF_OK;
 }

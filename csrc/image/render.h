@@ -3,6 +3,7 @@
 
 #include "core/arena.h"
 #include "core/bytes.h"
+#include "image/codecs/raw.h"
 #include "image/codecs/seek_point.h"
 #include "image/rect.h"
 
@@ -22,8 +23,20 @@ void rf_decoder_free(rf_decoder *decoder);
 /* Names the place where each image's stored boxes will be, for steps that look at them. */
 void rf_decoder_show_boxes(rf_decoder *decoder, const rf_boxes *boxes);
 
-/* Bytes that one output pixel takes, over all its channels. */
+/* Bytes that one output pixel takes, over all its channels, in any mode but "stored". */
 size_t rf_plan_pixel_bytes(const rf_plan *plan);
+
+/* An image's own channels, and the bits of a value: 8 or 16. Zeros in any mode but "stored". */
+typedef struct {
+    int32_t channels, bits;
+} rf_pixel_type;
+
+static inline bool rf_same_pixel_type(rf_pixel_type a, rf_pixel_type b) {
+    return a.channels == b.channels && a.bits == b.bits;
+}
+
+/* Bytes that one output pixel takes in any mode, for an image of `type`. */
+size_t rf_pixel_bytes(const rf_plan *plan, rf_pixel_type type);
 
 /* The size that rf_render_begin gives, with key 0, for an image that is stored this way. */
 rf_status rf_plan_output_size(const rf_plan *plan, rf_size stored, bool transposed,
@@ -35,24 +48,35 @@ rf_status rf_plan_output_size(const rf_plan *plan, rf_size stored, bool transpos
 rf_status rf_render_begin(rf_decoder *decoder, const rf_plan *plan, rf_bytes encoded, uint64_t key,
                           rf_arena *scratch, rf_size *output_size, rf_error *error);
 
-/* The same for uncompressed pixels of `size`, with as many interleaved channels as the output. */
+/* The same for what may also be raw pixels, unless `shape` is NULL. */
+rf_status rf_render_begin_either(rf_decoder *decoder, const rf_plan *plan, rf_bytes image,
+                                 const rf_raw_shape *shape, uint64_t key, rf_arena *scratch,
+                                 rf_size *output_size, rf_error *error);
+
+/* The same for what is known to be raw pixels. */
 rf_status rf_render_begin_raw(rf_decoder *decoder, const rf_plan *plan, rf_bytes pixels,
-                              rf_size size, uint64_t key, rf_arena *scratch, rf_size *output_size,
-                              rf_error *error);
+                              rf_raw_shape shape, uint64_t key, rf_arena *scratch,
+                              rf_size *output_size, rf_error *error);
 
 typedef struct {
     const char *format;
     rf_size size;
     int32_t channels;
-    bool transposed; /* The EXIF orientation swaps width and height. */
+    bool transposed;    /* The EXIF orientation swaps width and height. */
+    rf_pixel_type type; /* As mode="stored" would give it. */
 } rf_stored_image;
 
 /* In place of rf_render_begin, for a caller that wants only rf_render_describe. Applies no caps. */
-rf_status rf_read_image_header(rf_decoder *decoder, rf_bytes encoded, rf_arena *scratch,
-                               rf_error *error);
+rf_status rf_read_image_header(rf_decoder *decoder, rf_bytes encoded, const rf_raw_shape *shape,
+                               rf_arena *scratch, rf_error *error);
 
 /* What the header of the begun image says. */
 rf_stored_image rf_render_describe(const rf_decoder *decoder);
+
+rf_pixel_type rf_render_pixel_type(const rf_decoder *decoder);
+
+/* After rf_render_finish: whether a lenient plan let the decoder make pixels up. */
+bool rf_render_was_completed(const rf_decoder *decoder);
 
 /* Takes the begun image's boxes to where they lie in the output, as rf_boxes_follow does. */
 void rf_render_boxes(const rf_decoder *decoder, rf_boxes *boxes);
@@ -68,7 +92,7 @@ size_t rf_render_seek_point_count(const rf_decoder *decoder);
  * bytes were lent before. The output is the same with NULL, which is the default. */
 void rf_render_lend_seek_points(rf_decoder *decoder, rf_seek_point *seek_points);
 
-/* Decodes and transforms the begun image. Writes exactly width * height * rf_plan_pixel_bytes()
+/* Decodes and transforms the begun image. Writes exactly width * height * rf_pixel_bytes()
  * bytes of `output`, which hold nothing of use after a failure. */
 rf_status rf_render_finish(rf_decoder *decoder, void *output, rf_error *error);
 

@@ -27,6 +27,9 @@ typedef struct {
 
 typedef enum { RF_INTEGERS, RF_FLOATS, RF_RAW, RF_STRINGS } rf_item_type;
 
+/* The keys of an image that `has_shape_keys`. */
+typedef enum { RF_IMAGE_KEY, RF_HEIGHT_KEY, RF_WIDTH_KEY, RF_CHANNELS_KEY } rf_image_part;
+
 /* The keys of a field of boxes. Any other field has one key. */
 typedef enum {
     RF_BOX_LEFT,
@@ -45,7 +48,10 @@ typedef struct {
 
     /* Images. */
     const rf_plan *plan;
-    rf_size size; /* What a row has room for. */
+    rf_size size; /* What a row has room for, with `pixel_type`. */
+    rf_pixel_type pixel_type;
+    bool has_shape_keys;    /* Each record may state the shape of raw pixels. */
+    rf_raw_shape raw_shape; /* Otherwise this does, unless it is zeros. */
 
     /* Boxes, further views and mixing. */
     size_t follows;     /* The number of an earlier field, which is their image. */

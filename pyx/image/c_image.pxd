@@ -65,11 +65,25 @@ cdef extern from "image/plan.h" nogil:
         double mean[4]
         double std[4]
 
+    ctypedef struct rf_stored_fill:
+        double values[4]
+        bint is_share
+
+    ctypedef struct rf_stored_rules:
+        rf_stored_fill *fills
+        int32_t fill_count
+        int32_t channels
+        bint needs_eight_bits
+        bint unscaled
+
     ctypedef struct rf_plan:
         int64_t max_pixels
         int32_t max_scans
         bint decode_gray
         bint exif_orientation
+        bint lenient
+        bint stored
+        rf_stored_rules stored_rules
         rf_step_list steps
         rf_format format
 
@@ -85,24 +99,35 @@ cdef extern from "image/render.h" nogil:
     ctypedef struct rf_decoder:
         pass
 
+    ctypedef struct rf_raw_shape:
+        int64_t height
+        int64_t width
+        int64_t channels
+
+    ctypedef struct rf_pixel_type:
+        int32_t channels
+        int32_t bits
+
     ctypedef struct rf_stored_image:
         const char *format
         rf_size size
         int32_t channels
         bint transposed
+        rf_pixel_type type
 
-    rf_status rf_read_image_header(rf_decoder *decoder, rf_bytes encoded, rf_arena *scratch,
-                                   rf_error *error)
+    rf_status rf_read_image_header(rf_decoder *decoder, rf_bytes encoded, const rf_raw_shape *shape,
+                                   rf_arena *scratch, rf_error *error)
     rf_status rf_plan_output_size(const rf_plan *plan, rf_size stored, bint transposed,
                                   rf_arena *scratch, rf_size *output_size, rf_error *error)
     rf_stored_image rf_render_describe(const rf_decoder *decoder)
+    rf_pixel_type rf_render_pixel_type(const rf_decoder *decoder)
     rf_decoder *rf_decoder_new()
     void rf_decoder_free(rf_decoder *decoder)
-    rf_status rf_render_begin(rf_decoder *decoder, const rf_plan *plan, rf_bytes encoded,
-                              uint64_t key, rf_arena *scratch, rf_size *output_size,
-                              rf_error *error)
+    rf_status rf_render_begin_either(rf_decoder *decoder, const rf_plan *plan, rf_bytes image,
+                                     const rf_raw_shape *shape, uint64_t key, rf_arena *scratch,
+                                     rf_size *output_size, rf_error *error)
     rf_status rf_render_begin_raw(rf_decoder *decoder, const rf_plan *plan, rf_bytes pixels,
-                                  rf_size size, uint64_t key, rf_arena *scratch,
+                                  rf_raw_shape shape, uint64_t key, rf_arena *scratch,
                                   rf_size *output_size, rf_error *error)
     rf_status rf_render_finish(rf_decoder *decoder, void *output, rf_error *error)
     rf_status rf_render_check(rf_decoder *decoder, const char **suspicion, rf_error *error)

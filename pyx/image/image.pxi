@@ -97,6 +97,24 @@ cdef int keep_renderer(Renderer renderer, int64_t pixels) except -1:
     return 0
 
 
+cdef const img.rf_raw_shape *raw_shape_of(shape, img.rf_raw_shape *room) except? NULL:
+    """NULL for None, which is an image that cannot be raw pixels."""
+    if shape is None:
+        return NULL
+    room.height, room.width, room.channels = shape
+    return room
+
+
+cdef int set_stored_rules(img.rf_stored_rules *out, rules, bint unscaled) except -1:
+    out.fills = <img.rf_stored_fill *>zeroed(len(rules.fills), sizeof(img.rf_stored_fill))
+    out.fill_count = len(rules.fills)
+    for i, (values, is_share) in enumerate(rules.fills):
+        out.fills[i].values, out.fills[i].is_share = values, is_share
+    out.channels, out.needs_eight_bits = rules.channels, rules.needs_eight_bits
+    out.unscaled = unscaled
+    return 0
+
+
 cdef class Plan:
     """What is done to every image. Immutable. `recfeed._transforms.plan.compile_plan` makes one."""
 
@@ -108,9 +126,12 @@ cdef class Plan:
     cdef readonly object fixed_size
     cdef readonly tuple views
     cdef readonly object mixing
+    cdef readonly bint strict
+    cdef readonly bint stored
 
     def __cinit__(self, steps, *, decode_gray, channel_order, layout, normalization, float_type,
-                  exif_orientation, max_pixels, max_scans, views=(), mixing=None):
+                  exif_orientation, max_pixels, max_scans, strict=True, stored_rules=None,
+                  unscaled=False, views=(), mixing=None):
         cdef img.rf_plan *plan = <img.rf_plan *>zeroed(1, sizeof(img.rf_plan))
         self.handle, self.steps = plan, tuple(steps)
         cdef core.rf_error error
@@ -121,6 +142,10 @@ cdef class Plan:
         plan.exif_orientation = exif_orientation
         plan.max_pixels = max_pixels
         plan.max_scans = max_scans
+        self.strict, self.stored = strict, stored_rules is not None
+        plan.lenient, plan.stored = not self.strict, self.stored
+        if self.stored:
+            set_stored_rules(&plan.stored_rules, stored_rules, unscaled)
         plan.format.planar = layout == "NCHW"
         plan.format.floats = normalization is not None
         plan.format.channels.count = len(channel_order)
@@ -140,7 +165,14 @@ cdef class Plan:
     def __dealloc__(self):
         if self.handle:
             img.rf_step_list_free(&self.handle.steps)
+            free(self.handle.stored_rules.fills)
         free(self.handle)
+
+    cpdef tuple channels_and_dtype(self, int channels, int bits):
+        """Of the output, for an image that stores `channels` values of `bits` in each pixel."""
+        if not self.stored:
+            return self.channels, self.dtype
+        return channels, "uint16" if bits == 16 and not self.handle.format.floats else self.dtype
 
     def output_size(self, stored):
         """The height and width that this plan gives an image that is stored as `stored` says."""
@@ -152,10 +184,10 @@ cdef class Plan:
         keep_renderer(renderer, 0)
         return size.height, size.width
 
-    def render(self, const uint8_t[::1] data not None, uint64_t key, raw_size=None):
+    def render(self, const uint8_t[::1] data not None, uint64_t key, shape=None, *, bint raw=False):
         """Decodes and transforms one image. `key` fixes every random draw.
 
-        With `raw_size`, a height and a width, `data` is pixels with the plan's number of channels.
+        With `shape`, `data` may be raw pixels. With `raw` too, it is known to be.
         """
         cdef Renderer renderer = take_renderer()
         cdef core.rf_bytes encoded
@@ -164,20 +196,23 @@ cdef class Plan:
         cdef img.rf_size size
         encoded.size = data.shape[0]
         encoded.data = &data[0] if encoded.size else NULL
-        if raw_size:
-            size.height, size.width = raw_size
-            status = img.rf_render_begin_raw(renderer.decoder, self.handle, encoded, size, key,
-                                             &renderer.scratch, &size, &error)
-        else:
-            with nogil:
-                status = img.rf_render_begin(renderer.decoder, self.handle, encoded, key,
-                                             &renderer.scratch, &size, &error)
+        cdef img.rf_raw_shape room = img.rf_raw_shape(0, 0, 0)
+        cdef const img.rf_raw_shape *stated = raw_shape_of(shape, &room)
+        with nogil:
+            if raw:
+                status = img.rf_render_begin_raw(renderer.decoder, self.handle, encoded, room, key,
+                                                 &renderer.scratch, &size, &error)
+            else:
+                status = img.rf_render_begin_either(renderer.decoder, self.handle, encoded, stated,
+                                                    key, &renderer.scratch, &size, &error)
         check(status, &error)
 
+        cdef img.rf_pixel_type own = img.rf_render_pixel_type(renderer.decoder)
+        channels, dtype = self.channels_and_dtype(own.channels, own.bits)
         if self.handle.format.planar:
-            pixels = np.empty((self.channels, size.height, size.width), self.dtype)
+            pixels = np.empty((channels, size.height, size.width), dtype)
         else:
-            pixels = np.empty((size.height, size.width, self.channels), self.dtype)
+            pixels = np.empty((size.height, size.width, channels), dtype)
         cdef uint8_t[::1] output = pixels.reshape(-1).view(np.uint8)
         cdef uint8_t *first = &output[0]
         with nogil:
@@ -186,7 +221,7 @@ cdef class Plan:
         keep_renderer(renderer, <int64_t>size.width * size.height)
         return pixels
 
-    def check(self, bytes data not None):
+    def check(self, bytes data not None, shape=None):
         """Decodes all of an image. Returns any sign of damage that did not stop it, in words."""
         cdef Renderer renderer = take_renderer()
         cdef core.rf_status status
@@ -194,9 +229,11 @@ cdef class Plan:
         cdef img.rf_size size
         cdef const char *suspicion = NULL
         cdef core.rf_bytes encoded = borrow(data)
+        cdef img.rf_raw_shape room
+        cdef const img.rf_raw_shape *stated = raw_shape_of(shape, &room)
         with nogil:
-            status = img.rf_render_begin(renderer.decoder, self.handle, encoded, 0,
-                                         &renderer.scratch, &size, &error)
+            status = img.rf_render_begin_either(renderer.decoder, self.handle, encoded, stated, 0,
+                                                &renderer.scratch, &size, &error)
             if status == core.RF_OK:
                 status = img.rf_render_check(renderer.decoder, &suspicion, &error)
         check(status, &error)
@@ -205,24 +242,27 @@ cdef class Plan:
         return suspicion.decode("ascii") if suspicion else None
 
 
-def measure_image(Plan plan not None, bytes encoded not None):
+def measure_image(Plan plan not None, bytes encoded not None, shape=None):
     """The height and width that `plan` gives an image, and the fields of its `StoredImage`."""
     cdef Renderer renderer = take_renderer()
     cdef core.rf_error error
     cdef img.rf_size size
-    check(img.rf_render_begin(renderer.decoder, plan.handle, borrow(encoded), 0, &renderer.scratch,
-                              &size, &error), &error)
+    cdef img.rf_raw_shape room
+    check(img.rf_render_begin_either(renderer.decoder, plan.handle, borrow(encoded),
+                                     raw_shape_of(shape, &room), 0, &renderer.scratch, &size,
+                                     &error), &error)
     header = describe_header(renderer)
     keep_renderer(renderer, 0)
     return (size.height, size.width), header
 
 
-def read_image_header(bytes encoded not None):
+def read_image_header(bytes encoded not None, shape=None):
     """The fields of a `StoredImage`. No cap applies."""
     cdef Renderer renderer = take_renderer()
     cdef core.rf_error error
-    check(img.rf_read_image_header(renderer.decoder, borrow(encoded), &renderer.scratch, &error),
-          &error)
+    cdef img.rf_raw_shape room
+    check(img.rf_read_image_header(renderer.decoder, borrow(encoded), raw_shape_of(shape, &room),
+                                   &renderer.scratch, &error), &error)
     header = describe_header(renderer)
     keep_renderer(renderer, 0)
     return header
@@ -231,4 +271,4 @@ def read_image_header(bytes encoded not None):
 cdef tuple describe_header(Renderer renderer):
     cdef img.rf_stored_image stored = img.rf_render_describe(renderer.decoder)
     return (stored.format.decode("ascii"), stored.size.width, stored.size.height, stored.channels,
-            stored.transposed)
+            stored.transposed, stored.type.channels, stored.type.bits)

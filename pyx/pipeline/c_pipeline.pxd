@@ -1,5 +1,5 @@
 from c_core cimport rf_arena, rf_budget, rf_bytes, rf_error, rf_place, rf_status
-from c_image cimport rf_box, rf_plan, rf_size
+from c_image cimport rf_box, rf_pixel_type, rf_plan, rf_raw_shape, rf_size
 from c_records cimport rf_cursor, rf_reader, rf_source
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
@@ -53,6 +53,9 @@ cdef extern from "pipeline/recipe.h" nogil:
         size_t keys[RF_BOX_PARTS]
         const rf_plan *plan
         rf_size size
+        rf_pixel_type pixel_type
+        bint has_shape_keys
+        rf_raw_shape raw_shape
         size_t follows
         rf_bytes mixes
         int64_t fill_class

@@ -16,6 +16,9 @@ cdef int copy_field(field, list keys, pipe.rf_field *out) except -1:
     if field.plan is not None:
         out.plan = (<Plan?>field.plan).handle
     out.size.height, out.size.width = field.size
+    out.pixel_type.channels, out.pixel_type.bits = field.pixel_type
+    out.has_shape_keys = field.has_shape_keys
+    out.raw_shape.height, out.raw_shape.width, out.raw_shape.channels = field.raw_shape
     out.mixes = borrow(field.mixes)
     out.class_count = field.class_count
     out.fill_class = field.fill_class

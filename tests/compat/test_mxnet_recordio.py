@@ -140,13 +140,21 @@ def test_both_sides_of_a_fork_read_on(tmp_path):
     assert list(iter(reader.read, None)) == PAYLOADS[1:]
 
 
-def test_sixteen_bits_and_bad_images():
-    header, deep = (0, 1, 0, 0), np.full((2, 3), 0x12FF, np.uint16)
-    pixels = recordio.unpack_img(recordio.pack(header, encode(deep)))[1]
-    assert (pixels.dtype, pixels.tolist()) == (np.uint8, [[0x12] * 3] * 2)
-    for bad in (deep, np.zeros((2, 3, 5), np.uint8)):
-        with pytest.raises(mx.MXNetError):
-            recordio.pack_img(header, bad, img_fmt=".png")
+@pytest.mark.parametrize("shape", [(5, 7), (5, 7, 3), (5, 7, 4)])
+def test_png_keeps_sixteen_bits(shape):
+    deep = np.random.default_rng(0).integers(0, 65536, shape, np.uint16)
+    payload = recordio.pack_img((0, 1, 0, 0), deep, img_fmt=".png")
+    pixels = recordio.unpack_img(payload)[1]
+    assert (pixels.dtype, pixels.tolist()) == (np.uint16, deep.tolist())
+    assert np.array_equal(
+        recordio.unpack_img(payload, 1)[1][..., 0], np.atleast_3d(deep)[..., 0] >> 8
+    )
+
+
+def test_bad_images():
+    header = (0, 1, 0, 0)
+    with pytest.raises(mx.MXNetError):
+        recordio.pack_img(header, np.zeros((2, 3, 5), np.uint8), img_fmt=".png")
     with pytest.raises(mx.MXNetError, match="no image"):
         recordio.unpack_img(recordio.pack(header, b""))
     assert mx.image.imdecode(encode(scene(9, 12), "WEBP")).shape == (9, 12, 3)

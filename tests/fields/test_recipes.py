@@ -90,7 +90,7 @@ def test_each_image_of_a_record_has_its_own_seek_points(pairs):
 def test_a_row_has_the_image_and_the_boxes_as_stored(format):
     objects = [[3, 0.25, 0.5, 0.75, 1.5], [0, 0.5, 0.5, 0.5, 0.5]]
     recipe = Recipe(PAYLOADS[format], [StoredImageField("image/encoded"), StoredBoxesField()], 10)
-    image, boxes = recipe.make_row(payload(format, IMAGE, objects))
+    (image, _), boxes = recipe.make_row(payload(format, IMAGE, objects))
     assert (image, boxes.tolist()) == (IMAGE, objects)
 
 
@@ -118,7 +118,7 @@ def test_threads_make_rows_from_one_recipe():
     recipe = Recipe("image file", [StoredImageField()], 0)
     payloads = [bytes([size % 256]) * size for size in range(1000)]
     with ThreadPoolExecutor(4) as pool:
-        assert [row[0] for row in pool.map(recipe.make_row, payloads)] == payloads
+        assert [image for [(image, _)] in pool.map(recipe.make_row, payloads)] == payloads
 
 
 def test_a_field_that_the_payload_cannot_give_is_refused():

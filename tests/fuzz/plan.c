@@ -108,7 +108,7 @@ static rf_plan choose_plan(rf_bytes *input, int32_t channels) {
 typedef struct {
     rf_decoder *decoder;
     rf_bytes pixels;
-    rf_size size;
+    rf_raw_shape shape;
     uint64_t key;
 } sample;
 
@@ -123,7 +123,7 @@ static rf_bytes render(const sample *sample, const rf_plan *first, const rf_plan
     rf_size size, first_size = {0};
     const rf_view *view = NULL;
     bool ok =
-        rf_render_begin_raw(sample->decoder, first ? first : plan, sample->pixels, sample->size,
+        rf_render_begin_raw(sample->decoder, first ? first : plan, sample->pixels, sample->shape,
                             sample->key, &scratch, first ? &first_size : &size, &error) == RF_OK;
     if (ok && first)
         ok = rf_area(first_size) <= MOST_OUTPUT / 16 &&
@@ -160,9 +160,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     rf_bytes input = {data, size};
     int32_t channels = (int32_t[]){3, 1, 4}[choose(&input, 3)];
     sample sample = {.decoder = decoder, .key = choose(&input, 256)};
-    sample.size.width = 1 + choose(&input, 70);
-    sample.size.height = 1 + choose(&input, 40);
-    size_t bytes = rf_area(sample.size) * channels;
+    sample.shape.channels = channels;
+    sample.shape.width = 1 + choose(&input, 70);
+    sample.shape.height = 1 + choose(&input, 40);
+    size_t bytes = sample.shape.height * sample.shape.width * channels;
     uint8_t *pixels = malloc(bytes);
     for (size_t i = 0; i < bytes; i++)
         pixels[i] = (uint8_t)rf_scramble(i);

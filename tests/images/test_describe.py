@@ -16,7 +16,7 @@ def test_the_output_size_follows_from_the_header(kind, orientation):
     exif[0x0112] = orientation
     data = encode(noise(10, 30), kind, exif=exif)
     stored = describe_image(data)
-    assert stored == (kind, 30, 10, 3, orientation > 4)
+    assert stored == (kind, 30, 10, 3, orientation > 4, 3, 8)
     for upright in False, True:
         compiled = plan([T.Resize(5), T.Pad((1, 2))], exif_orientation=upright)
         assert compiled.output_size(stored) == compiled.render(data, 0).shape[:2]

@@ -18,11 +18,12 @@ from ray._private.node import Node
 from ray.cluster_utils import Cluster
 from s3_server import s3_server, upload
 
+import framing
 import recfeed
 import recfeed.ray
 from bench.file_server import FileServer
 from manual import ROOT, run_page
-from pictures import encode
+from pictures import encode, noise, plain_png
 from recfeed import transforms as T
 
 COUNT = 120
@@ -298,3 +299,18 @@ def test_the_manuals_example(tmp_path, monkeypatch):
 def test_what_works_on_whole_batches_or_epochs_is_refused(files, options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         recfeed.ray.read_images(files, **options)
+
+
+def test_stored_values_raw_pixels_and_cut_jpegs(tmp_path):
+    depth, picture = noise(32, 32, 1).astype(np.uint16) * 257, noise(32, 32)
+    size = {"height": 32, "width": 32, "depth": 3}
+    deep = framing.write_images(tmp_path, "recordio", [plain_png(depth)])
+    images = picture.tobytes(), JPEG[:-100]
+    payloads = [framing.example({"image": each} | size) for each in images]
+    mixed = framing.write(tmp_path, "tfrecord", payloads)
+    options = {"layout": "NHWC", "mode": "stored", "strict": False}
+    [row] = recfeed.ray.read_images(deep, **options).take_all()
+    assert (row["image"].dtype, row["image"].tolist()) == (np.uint16, depth.tolist())
+    rows = {r["position"]: r["image"] for r in recfeed.ray.read_images(mixed, **options).take_all()}
+    assert np.array_equal(rows[0], picture)
+    assert np.array_equal(rows[1], recfeed.decode_image(images[1], strict=False))

@@ -9,7 +9,7 @@ from programs import ForgivingFolder
 
 import recfeed.compat.mxnet as ours
 from framing import MAGIC, tile, write_images
-from pictures import encode, scene
+from pictures import encode, plain_png, scene
 
 
 def plain(value):
@@ -85,6 +85,24 @@ def test_pack_img_and_unpack_img(agree):
         yield mx.recordio.unpack_img(mx.recordio.pack((0, 1, 2, 3), b"no image"))
 
     agree(program)
+
+
+@pytest.mark.parametrize("flags", [-1, 1, 2, 3, 6])
+@pytest.mark.parametrize(("channels", "keyed"), [(1, 0), (2, 0), (3, 0), (4, 0), (3, 1)])
+def test_unpack_img_of_sixteen_bits(channels, keyed, flags):
+    deep = np.random.default_rng(0).integers(0, 65536, (9, 11, channels), np.uint16)
+    payload = real.recordio.pack((0, 1, 2, 3), plain_png(deep, deep[0, 0] if keyed else ()))
+    theirs, mine = (mx.recordio.unpack_img(payload, flags)[1] for mx in (real, ours))
+    np.testing.assert_array_equal(mine, theirs)
+    assert plain(mine) == plain(theirs)
+
+
+@pytest.mark.parametrize("shape", [(9, 11), (9, 11, 3), (9, 11, 4)])
+def test_mxnet_reads_the_sixteen_bits_of_pack_img(shape):
+    deep = np.random.default_rng(0).integers(0, 65536, shape, np.uint16)
+    for packer, reader in (ours, real), (real, ours):
+        payload = packer.recordio.pack_img((0, 1, 2, 3), deep, 3, ".png")
+        assert plain(reader.recordio.unpack_img(payload)[1]) == plain(deep)
 
 
 def test_pack_img_loses_as_little_as_opencv():

@@ -16,7 +16,7 @@ import pytest
 
 import recfeed
 from bench.file_server import FileServer
-from framing import FRAMERS, SUFFIXES, image_payload, index_text, tile
+from framing import FRAMERS, SUFFIXES, example, image_payload, index_text, tile
 from recfeed import transforms as T
 from recfeed._datasets.selection import Selection
 from recfeed._loading import job as loading
@@ -43,6 +43,7 @@ SOURCES = {
     "http": {"remote": True, "index": True},
     "http recordio": {"format": "recordio", "remote": True},
     "http gzip": {"remote": True, "compressed": True},
+    "raw pixels": {"raw": True},
     "folders": None,
 }
 
@@ -52,15 +53,25 @@ class Source(NamedTuple):
     format: str
     windowed: bool = False
     server: FileServer | None = None
+    raw: bool = False
 
 
-def write_shards(folder, format="tfrecord", index=False, compressed=False):
+def raw_tile(level):
+    return bytes([level]) * 8 * 8 * 3
+
+
+def raw_payload(level):
+    size = {"image/height": 8, "image/width": 8, "image/channels": 3}
+    return example({"image/encoded": raw_tile(level), "image/class/label": level} | size)
+
+
+def write_shards(folder, format="tfrecord", index=False, compressed=False, raw=False):
     """A bad record has a wrong checksum, or where the format has none, a cut image."""
     for number, records in enumerate(SHARDS):
         frames = []
         for i in records:
             image = tile(i)[:-20] if i in BAD and format == "recordio" else tile(i)
-            frame = FRAMERS[format](image_payload(format, i, image))
+            frame = FRAMERS[format](raw_payload(i) if raw else image_payload(format, i, image))
             frames.append(frame[:-4] + bytes(4) if i in BAD and format == "tfrecord" else frame)
         path = folder / f"part{number}{SUFFIXES[format]}"
         path.write_bytes(gzip.compress(b"".join(frames)) if compressed else b"".join(frames))
@@ -89,8 +100,9 @@ class Kind(NamedTuple):
     formats: tuple = ("recordio", "tfrecord", "folders")
 
 
-def image_kind(loader_type):
+def image_kind(loader_type, **decoding):
     def make(paths, batch_size, **options):
+        options |= decoding
         return loader_type(paths, batch_size, T.RandomCrop(8, padding=2, fill=255), **options)
 
     def rows(batch, source):
@@ -109,7 +121,8 @@ def example_kind(loader_type):
     def rows(batch, source):
         parts = batch.indices, batch.valid, batch["image/class/label"], batch["image/encoded"]
         for position, valid, label, image in zip(*map(np.asarray, parts), strict=True):
-            assert (label, image) == ((0, b"") if position in BAD else (position, tile(position)))
+            own = raw_tile(position) if source.raw else tile(position)
+            assert (label, image) == ((0, b"") if position in BAD else (position, own))
             yield Row(int(position), bool(valid), image)
 
     return Kind(loader_type, rows, ("tfrecord",))
@@ -117,6 +130,9 @@ def example_kind(loader_type):
 
 LOADERS = {
     "images": image_kind(recfeed.ImageLoader),
+    "stored": image_kind(recfeed.ImageLoader, mode="stored", strict=False)._replace(
+        formats=("tfrecord",)
+    ),
     "examples": example_kind(recfeed.ExampleLoader),
 }
 
@@ -152,7 +168,7 @@ class Contract:
         remote, format = options.pop("remote", False), options.get("format", "tfrecord")
         paths = list(write_shards(folder, **options))
         if not remote:
-            yield Source(paths, format, "compressed" in options)
+            yield Source(paths, format, "compressed" in options, raw="raw" in options)
             return
         with FileServer(folder) as server:
             threading.Thread(target=server.serve_forever, args=(0.01,)).start()

@@ -1,6 +1,8 @@
 """Pictures to test with, and the shortest way to run a transform on one."""
 
 import io
+import struct
+import zlib
 
 import numpy as np
 from PIL import Image
@@ -22,6 +24,23 @@ def encode(picture, kind="PNG", **options):
     file = io.BytesIO()
     image.save(file, kind, **options)
     return file.getvalue()
+
+
+def plain_png(pixels, transparent=()):
+    """From 1 to 4 channels of uint8 or uint16, most of which Pillow cannot write."""
+    height, width, channels = pixels.shape
+    kind = [0, 4, 2, 6][channels - 1]
+    rows = pixels.astype(pixels.dtype.newbyteorder(">"))
+    chunks = [
+        b"IHDR" + struct.pack(">IIBB3x", width, height, 8 * pixels.itemsize, kind),
+        *([b"tRNS" + np.array(transparent, ">u2").tobytes()] if len(transparent) else []),
+        b"IDAT" + zlib.compress(b"".join(b"\0" + row.tobytes() for row in rows), 1),
+        b"IEND",
+    ]
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+        for chunk in chunks
+    )
 
 
 def distance(pixels, expected):

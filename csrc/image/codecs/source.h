@@ -63,9 +63,9 @@ extern const rf_codec rf_jpeg_codec, rf_png_codec, rf_webp_codec;
 /* Chooses a codec by content, and opens the image with it. */
 rf_status rf_image_source_open(rf_image_source *source, rf_error *error);
 
-/* Takes `encoded` for uncompressed rows of 1, 3 or 4 interleaved channels. Ignores `gray`. */
-rf_status rf_image_source_open_raw(rf_image_source *source, rf_size size, int32_t channels,
-                                   rf_error *error);
+static inline int32_t rf_stored_channels(const rf_image_source *source) {
+    return source->stored_channels ? source->stored_channels : source->channels;
+}
 
 /* For codecs: the failure for a `format` file whose end is missing. */
 rf_status rf_fail_cut_short(const rf_image_source *source, const char *format, rf_error *error);

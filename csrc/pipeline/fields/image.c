@@ -2,15 +2,33 @@
 #include "core/random.h"
 #include "pipeline/fields/field.h"
 
-static size_t image_bytes(const rf_plan *plan, rf_size size) {
-    return (size_t)size.width * size.height * rf_plan_pixel_bytes(plan);
+/* A row of RF_IMAGE_FACTS. _fields/images.py mirrors this. */
+typedef struct {
+    rf_size size;
+    rf_pixel_type type;
+    int32_t completed; /* 1 if strict=False let the decoder make pixels up. */
+} image_facts;
+
+static size_t image_bytes(const rf_plan *plan, rf_size size, rf_pixel_type type) {
+    return (size_t)size.width * size.height * rf_pixel_bytes(plan, type);
 }
 
 static size_t lay_out(const rf_field *field, rf_output *outputs) {
-    outputs[RF_PIXELS] = rf_fixed_output(image_bytes(field->plan, field->size));
+    outputs[RF_PIXELS] = rf_fixed_output(image_bytes(field->plan, field->size, field->pixel_type));
     outputs[RF_ODD_PIXELS] = rf_ragged_output(1);
-    outputs[RF_IMAGE_SIZE] = rf_fixed_output(sizeof(rf_size));
+    outputs[RF_IMAGE_FACTS] = rf_fixed_output(sizeof(image_facts));
     return RF_IMAGE_OUTPUTS;
+}
+
+static image_facts *facts_of(const rf_field *field, const rf_row *row) {
+    return rf_row_output(row, &field->outputs[RF_IMAGE_FACTS]);
+}
+
+/* NULL if the image cannot be raw pixels. */
+static const rf_raw_shape *raw_shape_of(const rf_field *field, const rf_field_state *state) {
+    if (field->has_shape_keys)
+        return &state->located.raw_shape;
+    return field->raw_shape.height ? &field->raw_shape : NULL;
 }
 
 /* The first image draws from the sample's key, and saved loader state depends on that. The others
@@ -29,17 +47,19 @@ static void lend_seek_points(const rf_field *field, rf_field_state *state,
 }
 
 /* Finds room in the row for an image of the size that was drawn. */
-static rf_status place(const rf_field *field, rf_size size, rf_row *row, void **pixels,
-                       rf_error *error) {
+static rf_status place(const rf_field *field, const rf_decoder *decoder, rf_size size, rf_row *row,
+                       void **pixels, rf_error *error) {
     *pixels = rf_row_output(row, &field->outputs[RF_PIXELS]);
     rf_piece odd = {0};
-    if (size.width != field->size.width || size.height != field->size.height) {
-        odd.count = image_bytes(field->plan, size);
+    rf_pixel_type type = rf_render_pixel_type(decoder);
+    if (size.width != field->size.width || size.height != field->size.height ||
+        !rf_same_pixel_type(type, field->pixel_type)) {
+        odd.count = image_bytes(field->plan, size, type);
         if (!(odd.data = *pixels = rf_row_alloc(row, odd.count, error)))
             return error->status;
     }
     *(rf_piece *)rf_row_output(row, &field->outputs[RF_ODD_PIXELS]) = odd;
-    *(rf_size *)rf_row_output(row, &field->outputs[RF_IMAGE_SIZE]) = size;
+    *facts_of(field, row) = (image_facts){.size = size, .type = type};
     return RF_OK;
 }
 
@@ -48,16 +68,19 @@ static rf_status place(const rf_field *field, rf_size size, rf_row *row, void **
 static rf_status render(const rf_field *field, rf_field_state *state, rf_row_builder *builder,
                         rf_row *row, rf_error *error) {
     uint64_t key = image_key(field, builder->key);
-    RF_TRY(rf_render_begin(state->decoder, field->plan, state->located.image, key,
-                           &builder->scratch, &state->size, error));
+    RF_TRY(rf_render_begin_either(state->decoder, field->plan, state->located.image,
+                                  raw_shape_of(field, state), key, &builder->scratch, &state->size,
+                                  error));
     const rf_field *end = builder->recipe->fields + builder->recipe->field_count;
     for (size_t i = 1; field + i < end && field[i].kind == &rf_view_field; i++)
         RF_TRY(rf_render_add_view(state->decoder, field[i].plan, key, &state[i].view,
                                   &state[i].size, error));
     lend_seek_points(field, state, builder);
     void *pixels;
-    RF_TRY(place(field, state->size, row, &pixels, error));
-    return rf_render_finish(state->decoder, pixels, error);
+    RF_TRY(place(field, state->decoder, state->size, row, &pixels, error));
+    RF_TRY(rf_render_finish(state->decoder, pixels, error));
+    facts_of(field, row)->completed = rf_render_was_completed(state->decoder);
+    return RF_OK;
 }
 
 const rf_field_kind rf_image_field = {"image", RF_NEEDS_IMAGE, lay_out, .render = render,
@@ -66,19 +89,23 @@ const rf_field_kind rf_image_field = {"image", RF_NEEDS_IMAGE, lay_out, .render 
 static rf_status render_view(const rf_field *field, rf_field_state *state, rf_row_builder *builder,
                              rf_row *row, rf_error *error) {
     void *pixels;
-    RF_TRY(place(field, state->size, row, &pixels, error));
-    return rf_render_view(builder->states[field->follows].decoder, state->view, pixels, error);
+    rf_decoder *decoder = builder->states[field->follows].decoder;
+    RF_TRY(place(field, decoder, state->size, row, &pixels, error));
+    return rf_render_view(decoder, state->view, pixels, error);
 }
 
 const rf_field_kind rf_view_field = {"view", RF_NEEDS_IMAGE, lay_out, .render = render_view};
 
 static size_t lay_out_stored(const rf_field *field RF_UNUSED, rf_output *outputs) {
-    *outputs = rf_strings_output();
-    return 1;
+    outputs[0] = rf_strings_output();
+    outputs[1] = rf_fixed_output(sizeof(rf_raw_shape));
+    return 2;
 }
 
 static rf_status store_encoded(const rf_field *field, rf_field_state *state,
                                rf_row_builder *builder RF_UNUSED, rf_row *row, rf_error *error) {
+    const rf_raw_shape *shape = raw_shape_of(field, state);
+    *(rf_raw_shape *)rf_row_output(row, &field->outputs[1]) = shape ? *shape : (rf_raw_shape){0};
     return rf_store_string(row, state->located.image, rf_row_output(row, field->outputs), error);
 }
 

@@ -38,6 +38,16 @@ static rf_status enrol(const rf_field *field, rf_field_state *state RF_UNUSED,
         error->place.record = builder->position;
         rf_row_fail_batch(row, error);
     }
+    rf_pixel_type type = rf_render_pixel_type(builder->states[field->follows].decoder);
+    rf_pixel_type first = builder->recipe->fields[field->follows].pixel_type;
+    if (!rf_same_pixel_type(type, first)) {
+        rf_fail(error, RF_BAD_SCHEMA,
+                "this image stores %d x uint%d a pixel, and the dataset's first %d x uint%d; MixUp "
+                "and CutMix need all images alike",
+                type.channels, type.bits, first.channels, first.bits);
+        error->place.record = builder->position;
+        rf_row_fail_batch(row, error);
+    }
     *(mixed_row *)rf_row_output(row, field->outputs) =
         (mixed_row){.key = builder->is_padding ? 0 : builder->key | 1};
     return RF_OK;
@@ -89,8 +99,9 @@ static double cut(const row_ring *ring, const rf_field *image, rf_random *random
     const rf_format *format = &image->plan->format;
     rf_span across = cut_side(random, share, image->size.width);
     rf_span down = cut_side(random, share, image->size.height);
-    size_t planes = format->planar ? format->channels.count : 1;
-    size_t pixel_values = format->channels.count / planes;
+    size_t channels = image->plan->stored ? image->pixel_type.channels : format->channels.count;
+    size_t planes = format->planar ? channels : 1;
+    size_t pixel_values = channels / planes;
     for (size_t plane = 0; plane < planes; plane++) {
         for (int32_t y = down.start; y < rf_span_end(down); y++) {
             size_t left = (plane * image->size.height + y) * image->size.width + across.start;

@@ -41,10 +41,24 @@ static rf_status blame_feature(const rf_payload *payload, const rf_field *field,
     return RF_BAD_SCHEMA;
 }
 
+/* 0 unless the feature is one integer. */
+static int64_t integer_of(rf_payload *payload, size_t key) {
+    rf_values values = rf_entry_values(&payload->example, &payload->entries[key]);
+    int64_t value;
+    return values.kind == RF_INT64_LIST &&
+                   rf_values_to_int64(&payload->example, &values, &value, 1) == 1
+               ? value
+               : 0;
+}
+
 static rf_status locate_image(rf_payload *payload, const rf_field *field, rf_located *located,
                               rf_error *error) {
     rf_example *example = &payload->example;
     rf_values values = values_of(payload, field);
+    if (field->has_shape_keys)
+        located->raw_shape = (rf_raw_shape){integer_of(payload, field->keys[RF_HEIGHT_KEY]),
+                                            integer_of(payload, field->keys[RF_WIDTH_KEY]),
+                                            integer_of(payload, field->keys[RF_CHANNELS_KEY])};
     size_t count = values.kind == RF_BYTES_LIST ? rf_values_tally(example, &values).count : 0;
     if (count == 1 && rf_values_next(example, &values, &located->image))
         return RF_OK;

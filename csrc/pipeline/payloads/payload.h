@@ -29,7 +29,10 @@ typedef struct {
 
 /* One field's values in one record. They last until the next record. */
 typedef union {
-    rf_bytes image; /* Encoded. */
+    struct {
+        rf_bytes image;         /* Encoded, or raw pixels. */
+        rf_raw_shape raw_shape; /* Only if the field has keys for it. */
+    };
     rf_numbers labels;
     uint64_t id;
     rf_boxes boxes;    /* Finite fractions of the stored image. */

@@ -17,9 +17,10 @@ from recfeed._datasets.roles import (
     describe_late_label,
 )
 from recfeed._datasets.selection import Selection
-from recfeed._datasets.survey import IMAGE, LABEL, Features, Outline, Sizes, Survey
+from recfeed._datasets.survey import IMAGE, LABEL, Features, Outline, Sizes, Survey, raw_keys_of
 from recfeed._fields import stored_boxes
-from recfeed._images.decode import StoredImage
+from recfeed._fields.raw_pixels import RawPixels
+from recfeed._images.decode import RawShape, StoredImage
 
 _SEARCHED_FOR_LABELS = 128  # records
 _MOST_SEARCHED_BYTES = 64 << 20
@@ -34,6 +35,7 @@ class Layout(NamedTuple):
     label_key: str = ""
     label_width: int = 0  # 0 if the records have no labels
     any_width: bool = False  # Only the first values of a label count.
+    raw: RawPixels = RawPixels()
 
 
 def find_layout(
@@ -44,6 +46,7 @@ def find_layout(
     *,
     boxes: bool = False,
     read: Collection[str] = (),
+    image_shape: RawShape | None = None,
 ) -> tuple[Selection, Layout]:
     """Also gives the selection without any records that are no samples.
 
@@ -58,10 +61,14 @@ def find_layout(
         are_faces, bookkeeping = insightface.recognise(records)
         selection = selection.without(bookkeeping)
 
-    survey = Survey(selection.first_records(memory_limit), records.payload, records.options)
+    survey = Survey(
+        selection.first_records(memory_limit), records.payload, records.options, image_shape
+    )
+    given = RawPixels(shape=image_shape)
     if records.payload == "example":
-        return selection, _of_examples(survey, image_key, label_key, boxes, read)
-    layout = Layout(survey.sizes, _first_image(survey, IMAGE))
+        layout = _of_examples(survey, image_key, label_key, boxes, read)
+        return selection, layout._replace(raw=given) if image_shape else layout
+    layout = Layout(survey.sizes, _first_image(survey, IMAGE), raw=given)
     if boxes:  # An image record's boxes are its labels.
         _look_for_boxes(survey, lambda features: len(stored_boxes.of_label(features[LABEL])))
     elif are_faces:
@@ -79,8 +86,11 @@ def _of_examples(
 ) -> Layout:
     first = list(islice(survey, DECIDING_RECORDS))
     if not first:  # Each record will get its own error, if there are any.
-        return Layout(survey.sizes, None, image_key or IMAGE_KEYS[0], label_key or LABEL_KEYS[0], 1)
-    roles = Roles([each.features for each in first], image_key, label_key, first[0].place)
+        image_key = image_key or IMAGE_KEYS[0]
+        raw = RawPixels.beside(image_key, ())
+        return Layout(survey.sizes, None, image_key, label_key or LABEL_KEYS[0], 1, raw=raw)
+    examples = [each.features for each in first]
+    roles = Roles(examples, image_key, label_key, first[0].place, raw_keys_of(first))
     if image_key is None and (image_key := roles.usual_image_key) is None:
         raise roles.missing("image_key", "encoded image", IMAGE_KEYS)
     remarks = list(roles.remarks(image_key, boxes=boxes, read=read))
@@ -91,8 +101,8 @@ def _of_examples(
     if boxes:
         _look_for_boxes(survey, stored_boxes.are_in, roles.box_lookalikes)
     width = 0 if roles.label_key is None else _commonest(roles.widths(roles.label_key))
-    image = _first_image(survey, image_key)
-    return Layout(survey.sizes, image, image_key, roles.label_key or "", width)
+    image, raw = _first_image(survey, image_key), roles.raw_pixels(image_key)
+    return Layout(survey.sizes, image, image_key, roles.label_key or "", width, raw=raw)
 
 
 def _further(survey: Survey) -> Iterator[Outline]:

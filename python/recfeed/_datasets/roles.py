@@ -10,6 +10,7 @@ from typing import Any
 from recfeed._base.errors import Place, SchemaError
 from recfeed._datasets.survey import Features, strings_of
 from recfeed._fields import stored_boxes
+from recfeed._fields.raw_pixels import RawPixels
 from recfeed._images.decode import starts_like_image
 
 IMAGE_KEYS = ("image/encoded", "image", "image_raw")
@@ -31,7 +32,7 @@ def is_meant_as_image(data: bytes) -> bool:
 
 
 def holds_images(key: str, examples: Sequence[Features]) -> bool:
-    """By content, since the usual names often hold raw pixels. One image confirms such a name."""
+    """Encoded ones, by content: a usual name may hold any array. One confirms such a name."""
     firsts = [strings[0] for e in examples if (strings := strings_of(e, key)) and strings[0]]
     if key in IMAGE_KEYS:
         return any(map(is_meant_as_image, firsts))
@@ -54,6 +55,8 @@ def describe_late_label(examples: Iterable[Mapping[str, Any]]) -> list[str]:
 class Roles:
     """The part that each feature of some Examples plays, and remarks on the choices made.
 
+    The features in `raw_keys` hold raw pixels, as `raw_keys_of` finds, and count as images.
+
     Attributes:
         image_keys: The features that hold images, the likeliest to be the sample's first.
         single_image_keys: Those of them that mostly hold just one.
@@ -70,6 +73,7 @@ class Roles:
         image_key: str | None,
         label_key: str | None,
         at: Place | tuple[str],
+        raw_keys: Collection[str] = (),
     ) -> None:
         self._examples, self._place = examples, at
         self._image_was_named = image_key is not None
@@ -84,7 +88,8 @@ class Roles:
         self.image_keys = [
             key
             for key in dict.fromkeys([image_key, *IMAGE_KEYS, *self.strings])
-            if key in self.strings and (key == image_key or holds_images(key, examples))
+            if key in self.strings
+            and (key == image_key or key in raw_keys or holds_images(key, examples))
         ]
         self.single_image_keys = list(filter(self._is_mostly_single, self.image_keys))
         self.usual_image_key = next((key for key in IMAGE_KEYS if key in self.strings), None)
@@ -103,6 +108,10 @@ class Roles:
         """How many numbers the feature has, in each Example where it has any."""
         found = (example.get(key, ()) for example in self._examples)
         return [len(values) for values in found if len(values) and not isinstance(values, list)]
+
+    def raw_pixels(self, image_key: str) -> RawPixels:
+        """Where each record states the shape of that image, in case it is raw pixels."""
+        return RawPixels.beside(image_key, self._numbers)
 
     def missing(self, argument: str, what: str, wanted: Iterable[str]) -> SchemaError:
         has = ", ".join(map(repr, self.keys)) or "no features"

@@ -10,7 +10,8 @@ import numpy as np
 from recfeed._base.errors import Error, Place, SchemaError
 from recfeed._datasets.options import OpenOptions
 from recfeed._datasets.record_set import Record
-from recfeed._images.decode import StoredImage, describe_image, starts_like_image
+from recfeed._fields.raw_pixels import stated_shape
+from recfeed._images.decode import RawShape, StoredImage, describe_image, starts_like_image
 from recfeed._native import (
     describe_example,
     parse_example,
@@ -33,7 +34,7 @@ class Outline(NamedTuple):
     place: Place
     features: Features
     first_steps: Features  # of a SequenceExample's feature lists
-    images: dict[str, StoredImage]  # the header of each feature's first string, if it has one
+    images: dict[str, StoredImage]  # of each feature whose first string is one, raw or encoded
 
 
 class Sizes(NamedTuple):
@@ -44,9 +45,19 @@ class Sizes(NamedTuple):
 
 
 class Survey:
-    """The outlines of the records that parse. It reads on only as far as it is iterated."""
+    """The outlines of the records that parse. It reads on only as far as it is iterated.
 
-    def __init__(self, records: Iterable[Record], payload: str, options: OpenOptions) -> None:
+    `image_shape` stands in for the shape of raw pixels that an Example states.
+    """
+
+    def __init__(
+        self,
+        records: Iterable[Record],
+        payload: str,
+        options: OpenOptions,
+        image_shape: RawShape | None = None,
+    ) -> None:
+        self._image_shape = image_shape
         self._payload, self._max_nesting = payload, options.max_nesting
         self._unread = iter(records)
         self._outlines: list[Outline] = []
@@ -73,7 +84,8 @@ class Survey:
             return False
         lists = lists_of(record.payload, self._max_nesting) if self._payload == "example" else {}
         steps = {key: s for key in lists for s in reversed(lists[key]) if s is not None}
-        outline = Outline(record.place, _shortened(features), _shortened(steps), _headers(features))
+        images = _headers(features, self._image_shape)
+        outline = Outline(record.place, _shortened(features), _shortened(steps), images)
         self._outlines.append(outline)
         return True
 
@@ -101,6 +113,11 @@ def strings_of(features: Mapping[str, Any], key: str | None) -> list[bytes]:
     return values if isinstance(values, list) else []
 
 
+def raw_keys_of(outlines: Iterable[Outline]) -> set[str]:
+    """The features that hold raw pixels in any of these records."""
+    return {key for each in outlines for key, image in each.images.items() if image.format == "raw"}
+
+
 def _shortened(features: Features) -> Features:
     return {
         key: [s[:_STRING_START] for s in values[:2]] if isinstance(values, list) else values
@@ -108,10 +125,12 @@ def _shortened(features: Features) -> Features:
     }
 
 
-def _headers(features: Features) -> dict[str, StoredImage]:
+def _headers(features: Features, image_shape: RawShape | None) -> dict[str, StoredImage]:
     found = {}
     for key in features:
-        if (strings := strings_of(features, key)) and starts_like_image(strings[0]):
-            with suppress(Error):
-                found[key] = describe_image(strings[0])
+        if strings := strings_of(features, key):
+            shape = image_shape or stated_shape(features, key)
+            if starts_like_image(strings[0]) or (shape and len(strings[0]) >= shape[0] * shape[1]):
+                with suppress(Error):
+                    found[key] = describe_image(strings[0], shape)
     return found

@@ -25,6 +25,9 @@ class Description:
     keys: tuple[bytes, ...] = ()
     plan: Plan | None = None
     size: tuple[int, int] = (0, 0)
+    pixel_type: tuple[int, int] = (0, 0)
+    has_shape_keys: bool = False
+    raw_shape: tuple[int, int, int] = (0, 0, 0)
     follows: "Description | None" = None
     mixes: bytes = b""
     fill_class: int = 0
@@ -51,6 +54,10 @@ class Field:
     def of_row(self, outputs: Outputs, position: int) -> Any:
         """The value for one record outside any batch."""
         return self.of_batch(outputs, Rows(np.array([position]), np.ones(1, np.bool_), None))[0]
+
+    def completed(self, outputs: Outputs, rows: Rows) -> list[int]:
+        """The positions of the valid rows in which `strict=False` let pixels be made up."""
+        return []
 
     def varying_bytes(self, described: Described) -> int:
         """What a row takes beside the batch's buffers."""

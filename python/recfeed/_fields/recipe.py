@@ -40,6 +40,13 @@ class Recipe:
         outputs = self._for_every_field([*raw.outputs])
         return [field.of_batch(its, rows) for field, its in zip(self.fields, outputs, strict=True)]
 
+    def completed(self, raw: RawBatch, rows: Rows) -> list[int]:
+        """A position for each image of a batch that `strict=False` let the decoder complete."""
+        if not self.image_count:
+            return []
+        pairs = zip(self.fields, self._for_every_field([*raw.outputs]), strict=True)
+        return [position for field, its in pairs for position in field.completed(its, rows)]
+
     def make_row(self, payload: bytes, position: int = 0) -> list[Any]:
         """Each field's value for one record, or a loader's error. Safe from any thread."""
         try:

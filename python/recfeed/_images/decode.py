@@ -2,7 +2,7 @@
 
 import re
 from functools import lru_cache
-from typing import Any, NamedTuple, overload
+from typing import Any, Literal, NamedTuple, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,34 +29,40 @@ set_pillow_opener(open_picture)
 # a list or another library's object can change between calls.
 _compile_once = lru_cache(maxsize=16, typed=True)(compile_plan)
 
+# The height, width and channels that are stated for what may be raw pixels. 0 is not stated.
+RawShape = tuple[int, int, int]
+
 
 class StoredImage(NamedTuple):
     """What the header of an encoded image says."""
 
-    format: str
+    format: str  # "raw" for raw pixels
     width: int
     height: int
     channels: int  # 1 for grey, 3 for colour, or 4 with transparency
     transposed: bool  # The EXIF orientation swaps width and height.
+    stored_channels: int = 3  # These two are what mode="stored" gives.
+    bits: int = 8
 
 
 def starts_like_image(data: bytes) -> bool:
     return _SIGNATURE.match(data) is not None
 
 
-def describe_image(data: bytes) -> StoredImage:
+def describe_image(data: bytes, shape: RawShape | None = None) -> StoredImage:
     """Parses only the image's header, so no cap on pixels or scans applies."""
-    return StoredImage(*read_image_header(data))
+    return StoredImage(*read_image_header(data, shape))
 
 
 @overload
 def decode_image(
     data: _Encoded,
-    mode: str = ...,
+    mode: Literal["rgb", "bgr", "gray", "rgba"] = ...,
     *,
     transform: None = ...,
     seed: int = ...,
     exif_orientation: bool = ...,
+    strict: bool = ...,
     max_pixels: int = ...,
     max_scans: int = ...,
 ) -> NDArray[np.uint8]: ...
@@ -65,9 +71,10 @@ def decode_image(
     data: _Encoded,
     mode: str = ...,
     *,
-    transform: object,
+    transform: object = ...,
     seed: int = ...,
     exif_orientation: bool = ...,
+    strict: bool = ...,
     max_pixels: int = ...,
     max_scans: int = ...,
 ) -> Any: ...
@@ -78,6 +85,7 @@ def decode_image(
     transform: object = None,
     seed: int = 0,
     exif_orientation: bool = False,
+    strict: bool = True,
     max_pixels: int = MAX_PIXELS,
     max_scans: int = MAX_SCANS,
 ) -> Any:
@@ -88,10 +96,12 @@ def decode_image(
 
     Args:
         data: The file's content, as any bytes-like object.
-        mode: The channels: "rgb", "bgr", "gray" or "rgba".
+        mode: The channels: "rgb", "bgr", "gray" or "rgba". Or "stored", for the file's own
+            channels and values: palette numbers, and uint16 where it has 16 bits.
         transform: As in `ImageLoader`, less what mixes a batch. `Views` gives a tuple of arrays.
         seed: Fixes every random draw of `transform`.
         exif_orientation: Turn the picture upright, as its EXIF data says.
+        strict: If False, a JPEG that is cut short or has bad codes is completed.
         max_pixels: The largest width times height to accept.
         max_scans: The most scans to accept in a progressive JPEG.
 
@@ -104,6 +114,7 @@ def decode_image(
         mode=mode,
         layout="NHWC",
         exif_orientation=exif_orientation,
+        strict=strict,
         max_pixels=max_pixels,
         max_scans=max_scans,
     )

@@ -1,4 +1,7 @@
-"""Encoding pixels, given as uint8 of height x width x channels: grey, RGB or RGBA."""
+"""Encoding pixels, given as uint8 of height x width x channels: grey, RGB or RGBA.
+
+PNG also takes uint16.
+"""
 
 import struct
 import zlib
@@ -22,11 +25,13 @@ def encode_jpeg(pixels: NDArray[np.uint8], quality: int) -> bytes:
     return bytes(simplejpeg.encode_jpeg(contiguous, quality, space, sampling, fastdct=False))
 
 
-def encode_png(pixels: NDArray[np.uint8], level: int = 6) -> bytes:
+def encode_png(pixels: NDArray[np.uint8 | np.uint16], level: int = 6) -> bytes:
     height, width, channels = pixels.shape
-    rows = np.diff(pixels.reshape(height, -1), axis=0, prepend=np.uint8(0))
+    big_endian = np.ascontiguousarray(pixels, pixels.dtype.newbyteorder(">"))
+    rows = np.diff(big_endian.reshape(height, -1).view(np.uint8), axis=0, prepend=np.uint8(0))
     chunks = [
-        b"IHDR" + struct.pack(">IIBB3x", width, height, 8, _PNG_COLOUR_TYPES[channels]),
+        b"IHDR"
+        + struct.pack(">IIBB3x", width, height, 8 * pixels.itemsize, _PNG_COLOUR_TYPES[channels]),
         b"IDAT" + zlib.compress(np.insert(rows, 0, _PNG_FILTER_UP, axis=1).tobytes(), level),
         b"IEND",
     ]

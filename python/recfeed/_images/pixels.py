@@ -22,4 +22,4 @@ def transform_pixels(pixels: NDArray[Any], transform: object, key: int) -> NDArr
         max_pixels=MAX_PIXELS,
         max_scans=MAX_SCANS,
     )
-    return plan.render(pixels.ravel().data, key, raw_size=pixels.shape[:2])
+    return plan.render(pixels.ravel().data, key, pixels.shape, raw=True)

@@ -5,8 +5,9 @@ from typing import Any, Generic, Self
 
 import numpy as np
 
-from recfeed._base.errors import Error, LimitError
+from recfeed._base.errors import Error, ImageDecodeError, LimitError
 from recfeed._base.fork import ForkSafeLock
+from recfeed._base.log import logger
 from recfeed._fields.rows import RawBatch, Rows
 from recfeed._loading.job import BatchT, Job
 from recfeed._loading.prefetcher import Prefetcher
@@ -86,13 +87,26 @@ class EpochIterator(Generic[BatchT]):
                 rows = self._apply_policy(raw)
                 if len(rows.indices):
                     batch: Any = job.maker.batch(prefetcher.recipe.assemble(raw, rows), rows)
-                    return job.finish(batch) if job.finish else batch, raw.rows, len(rows.indices)
+                    batch = job.finish(batch) if job.finish else batch
+                    self._count_completed(prefetcher.recipe.completed(raw, rows))
+                    return batch, raw.rows, len(rows.indices)
             except (Error, OSError) as error:
                 if job.records.is_fault_of_a_record(error):
                     self._deliver_up_to(self.delivered + raw.rows)
                 raise
             self._deliver_up_to(self.delivered + raw.rows)
         raise StopIteration
+
+    def _count_completed(self, positions: list[int]) -> None:
+        totals = self._job.totals
+        if positions and not totals.completed_images:
+            reason = "the JPEG is cut short or has bad codes"
+            logger.warning(
+                "%s (completed, as strict=False asks; .stats.completed_images counts this one and "
+                "any more)",
+                ImageDecodeError(reason, *self._job.records.locate(positions[0])),
+            )
+        totals.completed_images += len(positions)
 
     def _deliver_up_to(self, rows: int) -> None:
         self.delivered, self._out_of_step = rows, False

@@ -1,6 +1,6 @@
 """Batches of decoded and transformed images."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, cast
@@ -14,6 +14,7 @@ from recfeed._datasets.opening import AnySource, is_open, open_records
 from recfeed._datasets.options import MAX_NESTING, MAX_RECORD_BYTES, OpenOptions
 from recfeed._datasets.selection import Selection
 from recfeed._fields.labels import Labelling, check_label_dtype
+from recfeed._fields.raw_pixels import check_image_shape
 from recfeed._fields.schema import Feature, check_schema
 from recfeed._loading.image_batch import ImageBatch
 from recfeed._loading.image_maker import ImageMaker
@@ -39,7 +40,8 @@ class ImageLoader(Loader[ImageBatch]):
         seed: Chooses the orders and the random draws.
         drop_last: Leave out a last batch that is short.
         layout: "NCHW" or "NHWC".
-        mode: The channels: "rgb", "bgr", "gray" or "rgba".
+        mode: The channels: "rgb", "bgr", "gray" or "rgba". Or "stored", for each file's own
+            channels and values, such as a mask's classes or 16-bit depths.
         indices: The positions to use. Repeats are allowed.
         weights: One for each of `indices`, or for each record. An epoch of the same length is
             then drawn with replacement. It needs `shuffle`, and plain local files.
@@ -60,12 +62,16 @@ class ImageLoader(Loader[ImageBatch]):
         boxes: Read each record's bounding boxes, and give them transformed in `batch.boxes`.
         features: Further features of each Example, as a schema. They come in `batch.features`.
         image_key: The feature that holds the image, if it is not a usual one.
+        image_shape: The height, width and channels of raw uint8 pixels, if the records do not
+            state them.
         label_key: The feature that holds the label, if it is not a usual one.
         label_dtype: The labels' type.
         label_width: Cut or pad every record's label values to this many.
         fill_label: The label of a row that is not `valid`, the padding of short labels, and the
             class of a box that has only a name.
         exif_orientation: Turn pictures upright, as their EXIF data says.
+        strict: If False, a JPEG that is cut short or has bad codes is completed, and counted in
+            `stats`.
         max_pixels: The largest width times height to accept.
         max_scans: The most scans to accept in a progressive JPEG.
         max_record_bytes: The largest record to accept. A dataset keeps its own.
@@ -106,11 +112,13 @@ class ImageLoader(Loader[ImageBatch]):
         boxes: bool = False,
         features: Mapping[str, Feature] | None = None,
         image_key: str | None = None,
+        image_shape: Sequence[int] | None = None,
         label_key: str | None = None,
         label_dtype: DTypeLike = "int64",
         label_width: int | None = None,
         fill_label: float = -100,
         exif_orientation: bool = False,
+        strict: bool = True,
         max_pixels: int = MAX_PIXELS,
         max_scans: int = MAX_SCANS,
         max_record_bytes: int | str = MAX_RECORD_BYTES,
@@ -135,12 +143,13 @@ class ImageLoader(Loader[ImageBatch]):
             mode=mode,
             layout=layout,
             exif_orientation=exif_orientation,
+            strict=strict,
             max_pixels=max_pixels,
             max_scans=max_scans,
             bfloat16=self._gives_tensors,
         )
         compile(transform)  # Every argument is checked before any file is touched.
-        boxes = checks.flag("boxes", boxes)
+        boxes, shape = checks.flag("boxes", boxes), check_image_shape(image_shape)
         if label_width is not None:
             label_width = checks.integer("label_width", label_width, 1, 1 << 24)
         is_filled = on_error == "mask" or label_width is not None or world_size > 1
@@ -157,6 +166,7 @@ class ImageLoader(Loader[ImageBatch]):
             label_key,
             boxes=boxes,
             read=columns,
+            image_shape=shape,
         )
         if columns and selection.records.payload != "example":
             raise ValueError("features names parts of an Example, which only TFRecord data has")

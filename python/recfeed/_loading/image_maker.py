@@ -57,16 +57,13 @@ class ImageMaker:
         return plan
 
     def recipe(self, records: RecordSet) -> Recipe:
-        plan, key = self.plan, self.layout.image_key
+        plan = self.plan
         if self.boxes and (plan.views or plan.mixing):
             raise ValueError("Views, MixUp and CutMix cannot be used with boxes=True")
         first, *others = plan.views or [plan]
-        image = ImageField(key, first, self._expected_size(first), records.locate)
+        image = self._image_field(records, first)
         fields: list[Field] = [image]
-        fields += (
-            ImageField(key, view, self._expected_size(view), records.locate, view_of=image)
-            for view in others
-        )
+        fields += (self._image_field(records, view, view_of=image) for view in others)
         if plan.mixing:
             fields.append(MixField(image, plan.mixing, self._mixed_classes))
             fields.append(labels_field(records, self.layout, self._labelling_to_mix))
@@ -115,6 +112,20 @@ class ImageMaker:
         if self.layout.label_width > 1:
             return Labelling(np.dtype(np.float32), self.layout.label_width, fill=0)
         return Labelling(np.dtype(np.int64), 1, fill=0, class_count=self._mixed_classes)
+
+    def _image_field(
+        self, records: RecordSet, plan: Plan, view_of: Field | None = None
+    ) -> ImageField:
+        layout, first = self.layout, self.layout.first_image
+        return ImageField(
+            layout.image_key,
+            plan,
+            self._expected_size(plan),
+            records.locate,
+            view_of,
+            pixel_type=(first.stored_channels, first.bits) if first else (1, 8),
+            raw=layout.raw,
+        )
 
     def _expected_size(self, plan: Plan) -> tuple[int, int]:
         if not plan.fixed_size and self.layout.first_image:

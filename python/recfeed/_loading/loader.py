@@ -148,6 +148,7 @@ class Loader(Generic[BatchT]):
             held or job.index_bytes + job.seek_points.store.used,
             job.settings.memory_limit,
             job.settings.faults.count,
+            totals.completed_images,
         )
 
     def close(self) -> None:

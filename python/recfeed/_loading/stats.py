@@ -15,6 +15,7 @@ class Stats(NamedTuple):
         memory_bytes: What the loader holds now, of `memory_limit`.
         memory_limit: In bytes.
         bad_samples: Those that were passed over.
+        completed_images: The damaged JPEGs that `strict=False` let through.
     """
 
     samples: int
@@ -24,6 +25,7 @@ class Stats(NamedTuple):
     memory_bytes: int
     memory_limit: int
     bad_samples: int
+    completed_images: int = 0
 
 
 @dataclass
@@ -33,3 +35,4 @@ class Totals:
     samples: int = 0
     seconds: float = 0
     wait_seconds: float = 0
+    completed_images: int = 0

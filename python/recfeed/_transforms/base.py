@@ -11,6 +11,15 @@ Argument = float | str | bytes | tuple[float, ...]
 _PUBLIC_MODULE = "recfeed.transforms"
 _public_names: list[str] = []
 
+# The steps that mode="stored" allows: those that blend no values once their filter is the nearest.
+_KEEP_STORED_VALUES = {
+    *("random_apply", "random_choice", "weighted_choice", "branch"),
+    *("resize", "resize_side", "resize_keep_ratio", "scale_jitter", "letterbox"),
+    *("center_crop", "random_crop", "random_resized_crop", "iou_crop", "crop_or_pad"),
+    *("pad", "zoom_out", "flip_x", "flip_y", "random_rotation", "random_affine"),
+    *("erase", "rescale"),
+}
+
 
 class Transform:
     """An immutable description of something to do to an image.
@@ -95,7 +104,19 @@ def compile_steps(transform: object, pixels: PixelFormat) -> list[Step]:
         )
     if pixels.float_step and not transform._may_follow_float_steps:
         raise ValueError(f"{name} cannot follow {pixels.float_step}")
-    return transform._steps(pixels)
+    steps = transform._steps(pixels)
+    return [_on_stored_values(step, name) for step in steps] if pixels.stored_rules else steps
+
+
+def _on_stored_values(step: Step, name: str) -> Step:
+    """The step by nearest neighbour. `name` is that of the transform that it came from."""
+    if step.kind not in _KEEP_STORED_VALUES:
+        raise ValueError(
+            f'{name} changes colours, so it cannot be used with mode="stored", whose values may '
+            "be classes or depths"
+        )
+    args = {key: "nearest" if key == "filter" else value for key, value in step.args}
+    return Step(step.kind, *(_on_stored_values(child, name) for child in step.children), **args)
 
 
 def publish(classes: Iterable[type]) -> None:

@@ -13,7 +13,10 @@ from recfeed._transforms.pixel_format import PixelFormat
 
 @dataclasses.dataclass(frozen=True)
 class ToTensor(Transform):
-    """Makes the output float32 on the 0..1 scale. The loader's `layout` sets the order of axes."""
+    """Makes the output float32 on the 0..1 scale. The loader's `layout` sets the order of axes.
+
+    In mode="stored" it divides by the type's maximum, which is 65535 for uint16.
+    """
 
     _may_follow_normalize = True  # `_steps` refuses that, with a fuller message.
 
@@ -81,6 +84,8 @@ class ToDtype(Transform):
         if self.dtype == "uint8":
             if pixels.normalization is not None:
                 raise ValueError("ToDtype cannot turn floats back into uint8")
+            if pixels.stored_rules:
+                pixels.stored_rules.needs_eight_bits = True
             return []
         if pixels.normalization is None:
             pixels.unscaled = not self.scale

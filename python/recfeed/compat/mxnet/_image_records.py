@@ -15,6 +15,8 @@ from recfeed.compat.mxnet._errors import as_mxnet_error
 from recfeed.compat.mxnet.base import MXNetError
 
 _EXACT_IN_FLOAT32 = 2**24
+_COLOR, _ANY_DEPTH, _ANY_COLOR = 1, 2, 4  # OpenCV's IMREAD_ flags
+_LIBPNG_LUMA = np.array([9797, 19234, 3737], np.uint32)  # OpenCV's weights, in 15 bits
 _SWAP_RED_AND_BLUE = {1: [0], 3: [2, 1, 0], 4: [2, 1, 0, 3]}
 
 
@@ -58,38 +60,61 @@ def unpack(s: bytes) -> tuple[IRHeader, bytes]:
     return IRHeader(flag, label, id, id2), s[IMAGE_HEADER.size + 4 * flag :]
 
 
-def unpack_img(s: bytes, iscolor: int = -1) -> tuple[IRHeader, NDArray[np.uint8] | None]:
+def unpack_img(s: bytes, iscolor: int = -1) -> tuple[IRHeader, NDArray[Any] | None]:
     """The image is BGR, or None if it cannot be decoded.
 
     Args:
         s: The payload.
-        iscolor: 1 for colour, 0 for grey, or -1 for the channels that are stored.
+        iscolor: 1 for colour, 0 for grey, or -1 for the channels and the depth that are stored.
+            OpenCV's IMREAD_ANYDEPTH, which keeps 16 bits, and IMREAD_ANYCOLOR can be added.
     """
     header, encoded = unpack(s)
     if not encoded:
         raise MXNetError("this record holds no image")
     with as_mxnet_error():
         try:
-            channels = (
-                describe_image(bytes(encoded)).channels if iscolor < 0 else 3 if iscolor else 1
-            )
-            mode = {1: "gray", 3: "bgr"}.get(channels, "rgba")
-            pixels = decode_image(encoded, mode, exif_orientation=iscolor >= 0)
+            pixels = _decode_like_opencv(bytes(encoded), iscolor)
         except ImageDecodeError:
             return header, None
-    if mode == "rgba":
-        return header, np.ascontiguousarray(pixels[:, :, _SWAP_RED_AND_BLUE[4]])
-    return header, pixels[:, :, 0] if mode == "gray" else pixels
+    return header, pixels[:, :, 0] if pixels.shape[2] == 1 else pixels
+
+
+def _decode_like_opencv(encoded: bytes, flags: int) -> NDArray[Any]:
+    channels, upright = 3 if flags & _COLOR else 1, flags >= 0
+    if flags < 0 or flags & (_ANY_DEPTH | _ANY_COLOR):
+        stored = describe_image(encoded)
+        if flags < 0:
+            channels = stored.channels
+        elif flags & _ANY_COLOR and stored.channels > 1:
+            channels = 3
+        if stored.bits == 16 and (flags < 0 or flags & _ANY_DEPTH):
+            return _decode_sixteen_bits(encoded, channels, upright)
+    pixels: NDArray[Any] = decode_image(
+        encoded, {1: "gray", 3: "bgr", 4: "rgba"}[channels], exif_orientation=upright
+    )
+    return pixels.take(_SWAP_RED_AND_BLUE[4], axis=2) if channels == 4 else pixels
+
+
+def _decode_sixteen_bits(encoded: bytes, channels: int, upright: bool) -> NDArray[Any]:
+    values: NDArray[Any] = decode_image(encoded, "stored", exif_orientation=upright)
+    is_gray, has_alpha = values.shape[2] < 3, values.shape[2] in (2, 4)
+    if channels == 1 and not is_gray:
+        luma: NDArray[Any] = (values[:, :, :3] @ _LIBPNG_LUMA + (1 << 14)) >> 15
+        return luma.astype(np.uint16)[:, :, None]
+    pixels = values.take(([0, 0, 0, -1] if is_gray else [2, 1, 0, -1])[:channels], axis=2)
+    if channels == 4 and not has_alpha:  # The file names one colour as transparent.
+        opaque = decode_image(encoded, "rgba", exif_orientation=upright)[:, :, 3]
+        pixels[:, :, 3] = np.where(opaque, 65535, 0)
+    return pixels
 
 
 def pack_img(
     header: tuple[int, Any, int, int], img: Any, quality: int = 95, img_fmt: str = ".jpg"
 ) -> bytes:
-    """`img` is BGR. For ".png", `quality` is the level of compression."""
+    """`img` is BGR. For ".png", `quality` is the level of compression, and uint16 is kept."""
     pixels = np.atleast_3d(img)
-    if pixels.dtype == np.uint16 and img_fmt.lower() == ".png":
-        raise MXNetError("16-bit PNG cannot be written; encode it yourself, and use pack")
-    if pixels.dtype != np.uint8:
+    keeps_sixteen_bits = pixels.dtype.type is np.uint16 and img_fmt.lower() == ".png"
+    if pixels.dtype != np.uint8 and not keeps_sixteen_bits:
         pixels = pixels.round().clip(0, 255).astype(np.uint8)
     if np.ndim(img) not in (2, 3) or not pixels.size or pixels.shape[2] not in _SWAP_RED_AND_BLUE:
         raise MXNetError(f"an image has 1, 3 or 4 channels last, not the shape {np.shape(img)}")
