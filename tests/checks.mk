@@ -38,7 +38,8 @@ fuzz: $(FUZZ_TARGETS:%=fuzz-%) ## Fuzz each parser for FUZZ_SECONDS; needs clang
 fuzz-%: build/fuzz/% build
 	PYTHONPATH=tests/support $(BIN)/python \
 		$(or $(wildcard tests/fuzz/$*_seeds.py),tests/fuzz/seeds.py $*) $<-corpus
-	$< -max_total_time=$(FUZZ_SECONDS) -timeout=10 -artifact_prefix=$<- -print_final_stats=1 $<-corpus
+	$< -max_total_time=$(FUZZ_SECONDS) -timeout=10 -entropic_scale_per_exec_time=1 \
+		-artifact_prefix=$<- -print_final_stats=1 $<-corpus
 
 .PRECIOUS: build/fuzz/%
 build/fuzz/%: tests/fuzz/%.c $(filter csrc/% tests/fuzz/%.h,$(C_FILES)) | system-packages

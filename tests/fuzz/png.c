@@ -6,7 +6,7 @@
 #include "png_files.h"
 
 enum { AS_IT_IS, WITH_RIGHT_CRCS, FILTERED_ROWS, DEFLATE_STREAM, FORMS };
-enum { MOST_INPUT_BYTES = 1 << 18, MOST_INFLATED = MOST_PIXELS / 8 };
+enum { MOST_INPUT_BYTES = 1 << 18, MOST_INFLATED = 4096 };
 
 static buffer file, stream, rows;
 
@@ -22,10 +22,16 @@ static void repair_crcs(void) {
 /* The input is a kind, a size, and bytes that are repeated to fill the rows. */
 static void wrap_rows(rf_bytes input, rf_random *random) {
     const uint8_t *head = input.data;
-    rf_size size = {.width = 1 + head[1] + (head[0] >= 240 ? 256 * (head[2] & 63) : 0)};
-    size.height = RF_MIN(1 + head[2], MOST_PIXELS / 4 / size.width);
+    bool large = head[0] >= 240; /* These are slow, but only they move the history. */
+    rf_size size = {.width = 1 + head[1] % 48, .height = 1 + head[2] % 24};
+    if (large)
+        size.width = 1 + head[1] * (1 + head[2] % 8);
     rf_png_layout layout = layout_of(head[0], size);
     size_t row_bytes = rf_png_row_bytes(&layout), period = input.size - 3;
+    if (large)
+        size.height =
+            (int32_t)RF_MIN(1 + 400 * head[2] / row_bytes, (size_t)MOST_PIXELS / size.width);
+    layout.size = size;
     rows.size = row_bytes * size.height;
     for (size_t at = 0; at < rows.size; at += period)
         memcpy(rows.data + at, head + 3, RF_MIN(period, rows.size - at));

@@ -21,7 +21,7 @@ def files():
 
 
 def streams():
-    for content in scene(9, 11), scene(40, 50) // 16, noise(8, 8) // 64, scene(3, 4) * 0:
+    for content in scene(9, 11), scene(30, 40) // 16, noise(8, 8) // 64, scene(3, 4) * 0:
         for level, strategy in (0, 0), (6, 0), (6, zlib.Z_FIXED), (6, zlib.Z_HUFFMAN_ONLY):
             for window in 9, 15:
                 deflater = zlib.compressobj(level, wbits=window, memLevel=2, strategy=strategy)
@@ -33,7 +33,7 @@ def seeds():
         yield from ((AS_IT_IS, file), (WITH_RIGHT_CRCS, file))
     for kind in range(15):
         yield FILTERED_ROWS, bytes([kind, 20 + kind, 18]) + scene(9, 11).tobytes()
-        yield FILTERED_ROWS, bytes([240 + kind, 99, 5 * kind]) + noise(31, 33).tobytes()
+    yield FILTERED_ROWS, bytes([246, 99, 200]) + noise(31, 33).tobytes()
     for stream in streams():
         yield DEFLATE_STREAM, stream
 

@@ -66,6 +66,19 @@ def test_real_files_equal_libpngs_whole_and_cropped(shared):
     assert digests("") == expected
 
 
+@pytest.mark.parametrize("transparent", [False, True])
+@pytest.mark.parametrize("interlaced", [False, True])
+@pytest.mark.parametrize(("colour_type", "depth"), [(t, d) for t in DEPTHS for d in DEPTHS[t]])
+def test_stored_gives_the_files_own_samples(colour_type, depth, interlaced, transparent):
+    samples = np.random.default_rng(0).integers(0, 1 << depth, (19, 21, CHANNELS[colour_type]))
+    chunks = chunk(b"PLTE", os.urandom(3 << depth)) if colour_type == 3 else b""
+    if transparent and colour_type < 4:
+        chunks += chunk(b"tRNS", bytes(2 * CHANNELS[colour_type]))
+    found = decode_image(png(samples, colour_type, depth, interlaced, chunks), "stored")
+    assert found.dtype == (np.uint16 if depth == 16 else np.uint8)
+    assert np.array_equal(found, samples)
+
+
 PALETTE = chunk(b"PLTE", bytes(range(6)))
 ALPHA = chunk(b"tRNS", b"\x07")
 
