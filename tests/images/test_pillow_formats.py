@@ -104,6 +104,38 @@ def test_sixteen_bits_keep_their_high_byte():
         assert np.array_equal(decode_image(data, "gray")[..., 0], DEEP >> 8)
 
 
+NUMBERS = RGB[..., 0]
+MASK = Image.fromarray(NUMBERS)
+MASK.putpalette(noise(1, 256).tobytes())
+STORED = {
+    **{f"{k} palette": (encode(MASK, k, optimize=False), NUMBERS) for k in ("BMP", "GIF", "TIFF")},
+    **{f"{k} colour": (encode(RGB, k), RGB) for k in ("BMP", "PPM", "TIFF")},
+    **{f"{k} one bit": (encode(NUMBERS > 99, k), NUMBERS > 99) for k in ("BMP", "TIFF")},
+    "grey and alpha": (encode(RGBA[..., :2], "TIFF"), RGBA[..., :2]),
+    "16 bits": (encode(DEEP, "TIFF", compression="tiff_lzw"), DEEP),
+    "16 bits, big-endian": (encode(DEEP.astype(">u2"), "TIFF"), DEEP),
+    "white is zero": (with_tag(encode(NUMBERS, "TIFF"), 262, 0), NUMBERS),
+    "PBM": (b"P1\n3 1\n1 0 1", [[1, 0, 1]]),
+    "PGM up to 20": (b"P5 21 1 20\n" + bytes(range(21)), [range(21)]),
+    "PGM up to 4095": (b"P5 37 21 4095\n" + (DEEP >> 4).astype(">u2").tobytes(), DEEP >> 4),
+    "PGM up to 65535": (b"P5 37 21 65535\n" + DEEP.astype(">u2").tobytes(), DEEP),
+}
+
+
+@pytest.mark.parametrize("name", STORED)
+def test_stored_gives_the_files_own_values(name):
+    data, expected = STORED[name]
+    flipped = decode_image(data, "stored", transform=T.RandomHorizontalFlip(1))
+    assert np.array_equal(flipped[:, ::-1], np.atleast_3d(expected))
+
+
+def test_deep_colours_are_not_passed_off_as_stored():
+    data = b"P6 1 1 65535\n\xff\xff\x80\x80\0\0"
+    assert decode_image(data).tolist() == [[[255, 128, 0]]]
+    with pytest.raises(ImageDecodeError, match="only 8 bits"):
+        decode_image(data, "stored")
+
+
 @pytest.mark.parametrize("kind", ["GIF", "TIFF"])
 def test_only_the_first_frame_is_read(kind):
     first, second = (Image.fromarray(RGB[..., channel]) for channel in range(2))

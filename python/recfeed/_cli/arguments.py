@@ -3,11 +3,14 @@
 import argparse
 import json
 import math
+import re
 from collections.abc import Callable
 from typing import Any
 
 from recfeed._base import checks, machine
 from recfeed._datasets.options import MAX_RECORD_BYTES
+from recfeed._fields.raw_pixels import check_image_shape
+from recfeed._images.decode import RawShape
 from recfeed._transforms.plan import MAX_PIXELS, MAX_SCANS
 
 DATA_HELP = 'files, a folder, a glob, "name@100" or a URL'
@@ -29,6 +32,15 @@ def size(text: str) -> int:
         return checks.byte_count("it", text)
     except ValueError as error:
         raise argparse.ArgumentTypeError(str(error)) from None
+
+
+def _image_shape(text: str) -> RawShape | None:
+    try:
+        return check_image_shape([int(number) for number in re.split("[,x]", text)])
+    except (TypeError, ValueError):
+        raise argparse.ArgumentTypeError(
+            "must be a height, a width and 1 to 4 channels, such as 28,28,1"
+        ) from None
 
 
 def _json_object(text: str) -> dict[str, Any]:
@@ -56,6 +68,8 @@ def add_source(
         return
     option("--image-key", metavar="NAME", help="the feature that holds the image")
     option("--label-key", metavar="NAME", help="the feature that holds the label")
+    help = "of raw pixels, where the records do not state it"
+    option("--image-shape", type=_image_shape, metavar="H,W,C", help=help)
     for flag, default, what in [
         ("--max-pixels", MAX_PIXELS, "the largest image to accept"),
         ("--max-scans", MAX_SCANS, "the most scans to accept in a progressive JPEG"),

@@ -2,14 +2,16 @@
 
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
+from itertools import chain, repeat
 from typing import NamedTuple
 
-from recfeed._base.errors import Error, Place, placed
+from recfeed._base.errors import Error, ImageDecodeError, Place, placed
 from recfeed._cli import findings, source, terminal
 from recfeed._cli.contents import Contents
 from recfeed._cli.decoding import Decoder
 from recfeed._cli.parallel import map_in_order
 from recfeed._datasets.record_set import Record, RecordSet
+from recfeed._images.decode import RawShape
 
 
 class Intact(NamedTuple):
@@ -22,10 +24,16 @@ class Intact(NamedTuple):
 
 
 def check_images(
-    images: Iterable[bytes], decoder: Decoder, place: Place | tuple[str]
+    images: Iterable[bytes],
+    decoder: Decoder,
+    place: Place | tuple[str],
+    shape: RawShape | None = None,
 ) -> list[Error]:
-    """Raises if an image does not decode. Returns the decoder's distinct warnings."""
-    reasons = dict.fromkeys(map(decoder.check, images))
+    """Raises if an image does not decode. Returns the decoder's distinct warnings.
+
+    `shape` is what is stated for the first image.
+    """
+    reasons = dict.fromkeys(map(decoder.check, images, chain([shape], repeat(None))))
     return [Error(reason, *place) for reason in reasons if reason]
 
 
@@ -40,7 +48,11 @@ def check_all(
             return record
         try:
             parts = contents.parts(record)
-            suspicions = check_images(parts.images, decoder, record.place) if parts.images else []
+            suspicions = (
+                check_images(parts.images, decoder, record.place, parts.shape)
+                if parts.images
+                else []
+            )
             return Intact(record, len(parts.images), findings.of_parts(parts, decoder), suspicions)
         except Error as error:
             return placed(error, *record.place)
@@ -52,3 +64,23 @@ def check_all(
             findings.warn_of_suspicions(each.suspicions)
         yield each
     found.warn("intact record")
+
+
+def explained(
+    faults: Iterable[Error], data: RecordSet, contents: Contents, options: Namespace
+) -> Iterator[Error]:
+    """A loader's distinct faults. Those of JPEGs that `strict=False` would load say so."""
+    distinct = {str(fault): fault for fault in faults}.values()
+    of_jpegs = (f for f in distinct if isinstance(f, ImageDecodeError) and "JPEG" in f.reason)
+    positions = sorted({fault.record for fault in of_jpegs if fault.record is not None})
+    decoder, advice = Decoder(options), {}
+    for record in source.records(data, positions) if positions else ():
+        if isinstance(record, Record):
+            advice[record.position] = decoder.advice(contents.parts(record).images[0])
+    for fault in distinct:
+        more = advice.get(-1 if fault.record is None else fault.record, "")
+        yield (
+            type(fault)(fault.reason + more, fault.path, fault.record, fault.offset)
+            if more
+            else fault
+        )

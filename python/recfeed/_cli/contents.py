@@ -1,8 +1,11 @@
 """Infers from a survey what a dataset holds, and splits each record into those parts."""
 
+import math
 import re
 from argparse import Namespace
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import islice
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -17,10 +20,19 @@ from recfeed._datasets import insightface
 from recfeed._datasets.options import MAX_NESTING
 from recfeed._datasets.record_set import Record, RecordSet
 from recfeed._datasets.roles import Roles, describe_late_label, holds_images, is_meant_as_image
-from recfeed._datasets.survey import IMAGE, LABEL, Outline, Survey, lists_of, strings_of
+from recfeed._datasets.survey import (
+    IMAGE,
+    LABEL,
+    Outline,
+    Survey,
+    lists_of,
+    raw_keys_of,
+    strings_of,
+)
 from recfeed._fields import stored_boxes
+from recfeed._fields.raw_pixels import RawPixels
 from recfeed._fields.stored_boxes import BoxRows
-from recfeed._images.decode import starts_like_image
+from recfeed._images.decode import RawShape, StoredImage, starts_like_image
 from recfeed._native import parse_example, parse_feature_lists, parse_image_record, permutation
 from recfeed._writing.payloads import pack_example
 
@@ -31,6 +43,8 @@ _MOST_BYTES = 16 << 20  # The cap for the first records, and again for the sprea
 _USUAL_START = re.compile(
     rb"\x89PNG|RIFF|\xff\xd8\xff(\xe0..JFIF|\xe1..Exif|\xee..Adobe|\xdb\x00[\x43\x84])", re.DOTALL
 )
+
+_UNSTATED = (0, 0, 0)  # Unlike None, this has the decoder's error say how to state a shape.
 
 FeatureLists = Mapping[str, list[Any]]
 
@@ -53,6 +67,7 @@ class Parts(NamedTuple):
     boxes: BoxRows | SchemaError | None = None  # An error if the boxes cannot be read.
     lists: FeatureLists = MappingProxyType({})
     feature_names: Iterable[str] = ()
+    shape: RawShape | None = None  # What is stated for the first image, in case it is raw pixels.
 
 
 class Contents:
@@ -63,6 +78,7 @@ class Contents:
     label_kind = LabelKind()
     image_key: str | None = None
     label_key: str | None = None
+    raw = RawPixels()
     left_out: frozenset[int] = frozenset()  # The positions of records that are no samples.
 
     def parts(self, record: Record) -> Parts:
@@ -82,12 +98,13 @@ class Contents:
     def warn_of_choices(self) -> None:
         """Gives the warnings that ImageLoader would give about features that it ignores."""
 
-    def with_image(self, record: Record, image: bytes, size: tuple[int, int]) -> bytes:
-        """The payload, with the sample's image replaced by a JPEG of this height and width."""
+    def with_image(self, record: Record, image: bytes, size: RawShape, was: StoredImage) -> bytes:
+        """The payload, with the sample's image replaced by a JPEG of this shape."""
         return image
 
     def loader_arguments(self) -> dict[str, Any]:
-        return self.label_kind.loader_arguments()
+        shape = {"image_shape": self.raw.shape} if self.raw.shape else {}
+        return shape | self.label_kind.loader_arguments()
 
 
 class ImageFiles(Contents):
@@ -110,7 +127,8 @@ class ImageRecords(Contents):
     name = "image records"
     has_samples = True
 
-    def __init__(self, data: RecordSet, first_labels: list[Values]) -> None:
+    def __init__(self, data: RecordSet, first_labels: list[Values], shape: RawShape | None) -> None:
+        self.raw = RawPixels(shape=shape)
         self.are_faces, bookkeeping = insightface.recognise(data)
         self.left_out = frozenset(bookkeeping.tolist())
         if not self.are_faces:
@@ -124,9 +142,14 @@ class ImageRecords(Contents):
         stored, _, image = parse_image_record(record.payload)
         values = np.frombuffer(stored, "<f4")
         boxes = _attempt(stored_boxes.of_label, values) if self._may_have_boxes else None
-        return Parts([image], labels=values[:1] if self.are_faces else values, boxes=boxes)
+        return Parts(
+            [image],
+            labels=values[:1] if self.are_faces else values,
+            boxes=boxes,
+            shape=self.raw.shape,
+        )
 
-    def with_image(self, record: Record, image: bytes, size: tuple[int, int]) -> bytes:
+    def with_image(self, record: Record, image: bytes, size: RawShape, was: StoredImage) -> bytes:
         return record.payload.removesuffix(parse_image_record(record.payload)[2]) + image
 
 
@@ -139,10 +162,19 @@ class Examples(Contents):
         self._path = path
         self._first = [outline.features for outline in outlines]
         steps = [outline.first_steps for outline in outlines]
-        self._roles = found = Roles(self._first, options.image_key, options.label_key, (path,))
+        find_roles = partial(Roles, self._first, options.image_key, options.label_key, (path,))
+        found = find_roles()
+        self._encoded_keys = found.image_keys
+        if options.image_shape or not found.single_image_keys:  # An encoded image comes first.
+            found = find_roles(_mostly_raw(outlines))
+        self._roles = found
         self.keys, self.image_keys = found.keys, found.image_keys
         self.image_key = next(iter(found.single_image_keys), None)
         self.has_samples = self.image_key is not None
+        if options.image_shape:
+            self.raw = RawPixels(shape=options.image_shape)
+        elif self.image_key is not None:
+            self.raw = found.raw_pixels(self.image_key)
         self.has_box_numbers = found.has_box_numbers
         self.list_keys = {key for step in steps for key in step}
         self._frame_keys = {key for key in self.list_keys if holds_images(key, steps)}
@@ -176,9 +208,9 @@ class Examples(Contents):
         own = strings_of(example, self.image_key)
         images = list(own)
         # Tables have many short strings, and one search of the payload is quicker than one of each.
-        for key in example if _may_hold_image(record.payload) else self.image_keys:
+        for key in example if _may_hold_image(record.payload) else self._encoded_keys:
             if key != self.image_key and (strings := strings_of(example, key)):
-                images += _images_among(strings, key in self.image_keys, key in self.keys)
+                images += _images_among(strings, key in self._encoded_keys, key in self.keys)
         for key, steps in lists.items():
             strings = [string for step in steps if isinstance(step, list) for string in step]
             images += _images_among(strings, key in self._frame_keys, key in self.list_keys)
@@ -186,12 +218,15 @@ class Examples(Contents):
         if self.label_kind.boxes or stored_boxes.are_in(example):
             boxes = _attempt(stored_boxes.of_features, record.payload, MAX_NESTING)
         odd = self.has_samples and len(own) != 1
-        return Parts(images, odd, self._labels(example), boxes, lists, example)
+        shape = (self.raw.shape_in(example) or _UNSTATED) if own else None
+        return Parts(images, odd, self._labels(example), boxes, lists, example, shape)
 
-    def with_image(self, record: Record, image: bytes, size: tuple[int, int]) -> bytes:
+    def with_image(self, record: Record, image: bytes, size: RawShape, was: StoredImage) -> bytes:
         assert self.image_key is not None
         example = parse_example(record.payload, MAX_NESTING) | {self.image_key: image}
         facts = {"image/height": size[0], "image/width": size[1], "image/format": b"jpeg"}
+        if was.format == "raw":
+            facts |= zip(self.raw.keys, size, strict=False)
         example |= {key: value for key, value in facts.items() if key in example}
         lists: dict[str, list[Any]] = {
             key: [[] if step is None else step for step in steps]
@@ -211,21 +246,46 @@ class Examples(Contents):
         return values if isinstance(values, np.ndarray) else NO_LABELS
 
 
+def refuse_image_shape(options: Namespace) -> None:
+    if options.image_shape:
+        raise ValueError("--image-shape is for raw pixels in records, and not for image files")
+
+
 def survey(data: RecordSet, options: Namespace) -> Contents:
+    found = _infer(data, options)
+    if options.image_shape and not found.has_samples:
+        size = math.prod(options.image_shape)
+        raise SchemaError(
+            f"no image has the {size:,} bytes that --image-shape makes", data.paths[0]
+        )
+    return found
+
+
+def _infer(data: RecordSet, options: Namespace) -> Contents:
     if data.payload != "example" and (options.image_key or options.label_key):
         raise ValueError("--image-key and --label-key name features, which only TFRecord data has")
     if data.payload == "image file":
+        refuse_image_shape(options)
         return ImageFiles(data)
-    found = Survey(_surveyed_records(data), data.payload, data.options)
+    found = Survey(_surveyed_records(data), data.payload, data.options, options.image_shape)
     outlines = list(found)
     if data.payload == "image record":
-        each = (outline.features for outline in outlines)
-        first_labels = [f[LABEL] for f in each if is_meant_as_image(f[IMAGE][0])]
-        return ImageRecords(data, first_labels) if first_labels else Contents()
+        first_labels = [
+            each.features[LABEL]
+            for each in outlines
+            if each.images or is_meant_as_image(each.features[IMAGE][0])
+        ]
+        return ImageRecords(data, first_labels, options.image_shape) if first_labels else Contents()
     has_features = any(outline.features or outline.first_steps for outline in outlines)
     if has_features and len(outlines) * 2 >= found.records_read:
         return Examples(outlines, options, data.paths[0])
     return Contents()
+
+
+def _mostly_raw(outlines: list[Outline]) -> list[str]:
+    """Any other string may have an image's length now and then."""
+    counts = Counter(key for outline in outlines for key in raw_keys_of([outline]))
+    return [key for key, count in counts.items() if count * 2 >= len(outlines)]
 
 
 def _surveyed_records(data: RecordSet) -> Iterator[Record]:

@@ -27,7 +27,7 @@ def of_parts(parts: Parts, decoder: Decoder) -> Finding | None:
         return Finding(parts.odd, box_refusal=parts.boxes.reason)
     if parts.boxes is None or parts.odd or not (len(parts.boxes) and parts.images):
         return Finding(parts.odd)
-    image = decoder.describe(parts.images[0])
+    image = decoder.describe(parts.images[0], parts.shape)
     return Finding(box_flaws=stored_boxes.count_flaws(parts.boxes, image.height, image.width))
 
 

@@ -60,12 +60,14 @@ class PackSource(Protocol):
 def open_for_packing(options: Namespace, container: Container) -> PackSource:
     [name, *others] = options.source
     if not others and name.lower().endswith(_LIST_SUFFIXES) and not os.path.isdir(name):
+        contents.refuse_image_shape(options)
         return _of_list(name, options)
     if options.root is not None:
         raise ValueError("--root is for a .lst file, whose paths are relative")
     data = source.open_source(options)
     if isinstance(data, RecordFiles):
         return _Records(data, container, options)
+    contents.refuse_image_shape(options)
     assert data.labels_of
     classes = data.labels_of(np.arange(len(data))).tolist()
     files = [_File(path, (label,), None) for path, label in zip(data.paths, classes, strict=True)]
@@ -112,7 +114,8 @@ class _Files:
             labels.require_finite(values)
             image = self._read(item.path)
             if self._options.resize:
-                image, _ = self._decoder.resize(image, upright=not self.label_kind.boxes)
+                resized = self._decoder.resize(image, None, upright=not self.label_kind.boxes)
+                image = resized.jpeg if resized else image
             else:
                 suspicions = check_images([image], self._decoder, (item.path,))
         except Error as error:
@@ -232,9 +235,10 @@ class _Records:
                 raise parts.boxes
             content = self._content(item, parts)
             images = parts.images[:1] if self._rebuilds else parts.images  # Rebuilding keeps one.
+            shape = parts.shape
             if self._options.resize:
-                images = images[1:]  # Resizing has already decoded the first.
-            suspicions = check_images(images, self._decoder, item.place)
+                images, shape = images[1:], None  # Resizing has already decoded the first.
+            suspicions = check_images(images, self._decoder, item.place, shape)
         except Error as error:
             return placed(error, *item.place)
         return Packable(content, self._keys[item.position] if self._keys else None, suspicions)
@@ -255,12 +259,18 @@ class _Records:
                 raise SchemaError(
                     "a box's class is missing or negative, which RecordIO takes for padding"
                 )
+        if parts.shape and self._decoder.describe(sample.image, parts.shape).format == "raw":
+            # The other format has no place for the shape, and an image file states its own.
+            others = [key for key in sample.other_features if key not in found.raw.keys]
+            sample = sample._replace(other_features=others)
+            if not resize:
+                return sample._replace(image=self._decoder.as_png(sample.image, parts.shape))
         if not resize:
             return sample
-        image, size = self._decoder.resize(sample.image, upright=sample.boxes is None)
+        resized = self._decoder.resize(sample.image, parts.shape, upright=sample.boxes is None)
         if self._rebuilds:
-            return sample._replace(image=image)
-        return found.with_image(record, image, size)
+            return sample._replace(image=resized.jpeg) if resized else sample
+        return found.with_image(record, *resized) if resized else record.payload
 
 
 def _shuffled_on_disk(

@@ -12,8 +12,8 @@ from recfeed._cli import terminal
 
 # The library's messages name its arguments, which are shown as the flags of the same names.
 _ARGUMENT = re.compile(
-    r"\b(max_pixels|max_scans|max_record_bytes|memory_limit|batch_size|image_key|label_key|split(?==))"
-    r"(=(?=\d))?=?"
+    r"\b(max_pixels|max_scans|max_record_bytes|memory_limit|batch_size|image_key|image_shape|label_key|split(?==))"
+    r"(=(?=[\d(]))?=?"
 )
 _MOST_KEPT_BY_RECORD = 1000
 _JSON_START = '{"faults": ['

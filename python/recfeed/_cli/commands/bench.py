@@ -10,7 +10,7 @@ from itertools import islice
 from typing import Any
 
 from recfeed._base.errors import FormatError
-from recfeed._cli import arguments, contents, loading, recipes, source, terminal
+from recfeed._cli import arguments, checking, contents, loading, recipes, source, terminal
 from recfeed._cli.report import Report, byte_size, counted, row
 from recfeed._datasets.record_files import RecordFiles
 from recfeed._datasets.record_set import RecordSet
@@ -55,7 +55,7 @@ class _Job:
     """A training loop with no model."""
 
     def __init__(self, data: RecordSet, options: Namespace) -> None:
-        found = contents.survey(data, options)
+        self.contents = found = contents.survey(data, options)
         shared = {
             "threads": options.threads,
             "memory_limit": options.memory_limit,
@@ -117,7 +117,7 @@ def run(options: Namespace, report: Report) -> None:
     job = _Job(data, options)
     start_up = time.perf_counter() - start
     first, later = _time_epochs(job, options.seconds)
-    for error in {str(error): error for error in job.errors}.values():
+    for error in checking.explained(job.errors, data, job.contents, options):
         report.fault(error)
     if not first.records:
         raise FormatError("no record of it could be loaded", data.paths[0])

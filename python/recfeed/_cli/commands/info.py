@@ -5,6 +5,7 @@ from argparse import ArgumentParser, Namespace
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -171,7 +172,8 @@ def _tally(
         elif record.position not in found.left_out:
             try:
                 parts = found.parts(record)
-                stored = list(map(decoder.describe, parts.images))
+                shapes = chain([parts.shape], repeat(None))
+                stored = list(map(decoder.glance, parts.images, shapes))
                 boxes: BoxRows | None
                 if isinstance(parts.boxes, SchemaError) and is_bad_number(parts.boxes):
                     values, boxes = parts.labels, np.empty((0, 5))  # Reported as a finding.

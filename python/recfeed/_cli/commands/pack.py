@@ -44,7 +44,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace, report: Report) -> None:
     """Make record files from class folders, an im2rec list or other record files.
 
-    Images are stored byte for byte unless --resize is given. Bad ones are listed and left out.
+    Image files are stored byte for byte unless --resize is given.
+    Bad ones are listed and left out.
     """
     if not (container := named_by(options.output)):
         raise ValueError(f"OUT's name gives the format: {options.output} needs .rec or .tfrecord")

@@ -9,7 +9,17 @@ import numpy as np
 
 from recfeed import transforms as T
 from recfeed._base.errors import FormatError
-from recfeed._cli import arguments, contents, labels, loading, output, recipes, sheet, source
+from recfeed._cli import (
+    arguments,
+    checking,
+    contents,
+    labels,
+    loading,
+    output,
+    recipes,
+    sheet,
+    source,
+)
 from recfeed._cli.report import Report, counted
 from recfeed._datasets.record_files import RecordFiles
 from recfeed._datasets.record_set import RecordSet
@@ -66,7 +76,10 @@ def run(options: Namespace, report: Report) -> None:
     output.claim([options.output], inputs, force=options.force)
     found = contents.survey(data, options)
     if not found.has_samples:
-        reason = "its records are not one encoded image each; recfeed info says what they hold"
+        reason = (
+            "its records are not one encoded image each; recfeed info says what they hold. "
+            "Raw pixels whose size is not beside them need --image-shape"
+        )
         raise FormatError(reason, data.paths[0])
 
     views, side = recipe.views if recipe else 1, options.size
@@ -100,7 +113,7 @@ def run(options: Namespace, report: Report) -> None:
                     page.add(
                         recipes.as_bytes(view[row]), caption, f"#{position}", _boxes(batch, row)
                     )
-        for error in loader.errors:
+        for error in checking.explained(loader.errors, data, found, options):
             report.fault(error)
     with staged(options.output) as file:
         file.write(encode(page.pixels))
