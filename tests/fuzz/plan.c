@@ -90,10 +90,13 @@ static void choose_step(rf_bytes *input, rf_step *step, int depth) {
         choose_step(input, &step->children.items[i], depth + 1);
 }
 
-static rf_plan choose_plan(rf_bytes *input, int32_t channels) {
+static rf_plan choose_plan(rf_bytes *input, int32_t channels, bool stored) {
+    static rf_stored_fill fills[] = {{{0}, false}, {{0, 0.25, 0.5, 1}, true}};
     rf_plan plan = {
         .max_pixels = 1 << 16,
-        .decode_gray = channels == 1,
+        .decode_gray = channels == 1 && !stored,
+        .stored = stored,
+        .stored_rules = {.fills = fills, .fill_count = 2},
         .format = {.channels = {channels, {0, 1, 2, 3}}, .std = {1, 1, 1, 1}},
     };
     plan.format.planar = choose(input, 2);
@@ -132,7 +135,7 @@ static rf_bytes render(const sample *sample, const rf_plan *first, const rf_plan
     if (ok && rf_area(size) <= MOST_OUTPUT / 16) {
         rf_size stated = rf_plan_fixed_size(plan);
         REQUIRE(!stated.width || (stated.width == size.width && stated.height == size.height));
-        size_t bytes = rf_area(size) * rf_plan_pixel_bytes(plan);
+        size_t bytes = rf_area(size) * rf_pixel_bytes(plan, rf_render_pixel_type(sample->decoder));
         uint8_t *output = malloc(bytes);
         ok = rf_render_finish(sample->decoder, first ? first_output : output, &error) == RF_OK &&
              (!first || rf_render_view(sample->decoder, view, output, &error) == RF_OK);
@@ -158,7 +161,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     rf_decoder_show_boxes(decoder, &boxes);
 
     rf_bytes input = {data, size};
-    int32_t channels = (int32_t[]){3, 1, 4}[choose(&input, 3)];
+    unsigned kind = choose(&input, 6);
+    int32_t channels = (int32_t[]){3, 1, 4, 1, 2, 3}[kind];
+    bool stored = kind >= 3;
     sample sample = {.decoder = decoder, .key = choose(&input, 256)};
     sample.shape.channels = channels;
     sample.shape.width = 1 + choose(&input, 70);
@@ -168,7 +173,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     for (size_t i = 0; i < bytes; i++)
         pixels[i] = (uint8_t)rf_scramble(i);
     sample.pixels = (rf_bytes){pixels, bytes};
-    rf_plan plan = choose_plan(&input, channels), other = choose_plan(&input, channels);
+    rf_plan plan = choose_plan(&input, channels, stored);
+    rf_plan other = choose_plan(&input, channels, stored);
 
     rf_bytes expected = render(&sample, NULL, &plan);
     require_same(expected, render(&sample, &other, &plan));
