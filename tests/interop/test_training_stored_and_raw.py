@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
+import timm
 import torch
 
 import recfeed
@@ -38,3 +39,12 @@ def test_pillow_cannot_hold_colour_of_sixteen_bits(tmp_path):
     path = write_images(tmp_path, "recordio", [plain_png(DEPTH.repeat(3, axis=2))])
     with pytest.raises(recfeed.SchemaError, match=r"record 0.*leave out pil=True"):
         ImageDataset(path, pil=True, mode="stored")[0]
+
+
+def test_timms_geometry_keeps_stored_values_and_its_policies_are_refused():
+    data = plain_png(np.full((30, 40, 1), 65535, np.uint16))
+    border = timm.data.create_transform(16, crop_mode="border", mean=(0.0,), std=(1.0,))
+    assert np.unique(recfeed.decode_image(data, "stored", transform=border)).tolist() == [0, 1]
+    policy = timm.data.create_transform(16, is_training=True, auto_augment="rand-m9")
+    with pytest.raises(ValueError, match="TimmPolicy changes colours"):
+        recfeed.decode_image(data, "stored", transform=policy)

@@ -231,7 +231,7 @@ def _operation(op: Any) -> TimmPolicy:
 
     def make(pixels: PixelFormat) -> Step:
         # Pillow reads a lone number as a packed colour, not as a level for every channel.
-        if fill and len(fill) != len(pixels.channel_order):
+        if fill and not pixels.stored_rules and len(fill) != len(pixels.channel_order):
             raise ValueError(f"timm's img_mean, {fill}, does not suit mode={pixels.mode!r}")
         steps = [
             Step(
