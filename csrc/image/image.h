@@ -13,7 +13,13 @@ enum {
     RF_MAX_SIDE = 1 << 28, /* Keeps a row's bytes, and the sum of a few sides, within int32_t. */
     RF_ROW_SLACK = 32,     /* Kernels may read this far past the end of any row. */
     RF_BAND_ROWS = 8,      /* A producer adds at most this many rows to a ring at a time. */
+    RF_MOST_HALVINGS = 2,  /* Of an image's sides, while it is decoded. */
 };
+
+/* A side's length once it has been halved `halvings` times. */
+static inline int32_t rf_reduced(int32_t length, int32_t halvings) {
+    return ((length - 1) >> halvings) + 1;
+}
 
 typedef struct rf_image rf_image;
 struct rf_image_source;

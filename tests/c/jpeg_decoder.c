@@ -1,4 +1,4 @@
-/* Our JPEG decoder against libjpeg-turbo, on generated files, whole and cropped. */
+/* Our JPEG decoder against libjpeg-turbo, on generated files, whole, cropped and reduced. */
 #include "inputs.h"
 
 #include <jpeglib.h>
@@ -7,7 +7,7 @@
 #include "image/codecs/jpeg/jpeg.h"
 #include "image/codecs/jpeg/libjpeg.h"
 
-enum { ROUNDS = 40, CROPS = 3, MOST_SIDE = 150, OWN_LEAST_WIDTH = 5 };
+enum { ROUNDS = 80, CROPS = 3, MOST_SIDE = 150, OWN_LEAST_WIDTH = 5 };
 
 typedef struct {
     int components, across, down; /* Luma's blocks in an MCU. */
@@ -63,7 +63,7 @@ static rf_bytes new_file(rf_size size, sampling kind, bool progressive) {
 }
 
 /* With none of our code. Grey is one byte a pixel. */
-static const uint8_t *decode_with_libjpeg(rf_bytes file, bool gray) {
+static const uint8_t *decode_with_libjpeg(rf_bytes file, bool gray, int32_t halvings) {
     static uint8_t pixels[MOST_SIDE * MOST_SIDE * RF_PIXEL_BYTES];
     struct jpeg_error_mgr errors;
     struct jpeg_decompress_struct info = {.err = jpeg_std_error(&errors)};
@@ -71,6 +71,7 @@ static const uint8_t *decode_with_libjpeg(rf_bytes file, bool gray) {
     jpeg_mem_src(&info, file.data, file.size);
     jpeg_read_header(&info, TRUE);
     info.out_color_space = gray ? JCS_GRAYSCALE : JCS_EXT_RGBA;
+    info.scale_num = 1, info.scale_denom = 1 << halvings;
     jpeg_start_decompress(&info);
     for (uint8_t *row = pixels; info.output_scanline < info.output_height;
          row += info.output_width * info.output_components)
@@ -89,7 +90,8 @@ static void check_rect(rf_image_source source, const uint8_t *whole) {
     for (int32_t y = 0; y < rect.y.length; y++) {
         REQUIRE(rf_image_await(&image, y + 1, &error) == RF_OK);
         const uint8_t *row = rf_image_row(&image, y);
-        size_t first = (size_t)(rect.y.start + y) * source.size.width + rect.x.start;
+        size_t first = (size_t)(rect.y.start + y) * rf_reduced(source.size.width, source.halvings) +
+                       rect.x.start;
         if (source.gray) {
             for (int32_t i = 0; i < rect.x.length * RF_PIXEL_BYTES; i++)
                 REQUIRE(row[i] ==
@@ -116,8 +118,14 @@ static void check_file(rf_image_source source, sampling kind, bool progressive) 
     source.gray = !between(0, 4);
     bool own = kind.own && (kind.across == 1 || size.width >= OWN_LEAST_WIDTH);
     rf_jpeg_choose(own ? RF_JPEG_OWN : RF_JPEG_FASTEST);
+    if (own && size.width >= RF_LEAST_REDUCED_WIDTH && between(0, 1)) {
+        source.halvings = between(1, RF_MOST_HALVINGS);
+        size = (rf_size){rf_reduced(size.width, source.halvings),
+                         rf_reduced(size.height, source.halvings)};
+        rf_jpeg_choose(between(0, 2) ? RF_JPEG_OWN : RF_JPEG_LIBJPEG);
+    }
 
-    const uint8_t *whole = decode_with_libjpeg(source.encoded, source.gray);
+    const uint8_t *whole = decode_with_libjpeg(source.encoded, source.gray, source.halvings);
     for (int32_t i = 0; i < CROPS; i++) {
         source.rect.x = span_within(size.width), source.rect.y = span_within(size.height);
         check_rect(source, whole);

@@ -21,14 +21,17 @@ static void check_unstuff(size_t size) {
 }
 
 /* Returns whether the blocks were within the limit. */
-static bool check_idct(const rf_block_pair *pairs, int32_t count, const rf_block_pair *quantizers) {
+static bool check_idct(const rf_block_pair *pairs, int32_t count, const rf_block_pair *quantizers,
+                       int32_t halvings) {
+    int32_t side = RF_BLOCK_SIDE >> halvings;
     static const rf_block_pair zeros[MOST_PAIRS];
-    ptrdiff_t width = count * 2 * RF_BLOCK_SIDE, stride = width + between(0, 9);
-    size_t size = (RF_BLOCK_SIDE - 1) * stride + width, bytes = count * sizeof *pairs;
+    ptrdiff_t width = count * 2 * side, stride = width + between(0, 9);
+    size_t size = (side - 1) * stride + width, bytes = count * sizeof *pairs;
     uint8_t *expected = guarded(size), *actual = guarded_copy(expected, size);
     rf_block_pair *used = guarded_copy(pairs, bytes);
-    bool fits = plain->idct(guarded_copy(pairs, bytes), count, quantizers, expected, stride);
-    REQUIRE(best->idct(used, count, quantizers, actual, stride) == fits);
+    bool fits =
+        plain->idct[halvings](guarded_copy(pairs, bytes), count, quantizers, expected, stride);
+    REQUIRE(best->idct[halvings](used, count, quantizers, actual, stride) == fits);
     REQUIRE(!fits || (memcmp(expected, actual, size) == 0 && memcmp(used, zeros, bytes) == 0));
     free_guarded();
     return fits;
@@ -49,7 +52,7 @@ static bool check_random_blocks(int32_t count) {
         int32_t n = between(0, corner) * RF_BLOCK_SIDE + between(0, corner);
         rf_block_at(pairs, between(0, 2 * count - 1))[RF_SLOT(n)] = (int16_t)between(-most, most);
     }
-    return check_idct(pairs, count, &quantizers);
+    return check_idct(pairs, count, &quantizers, between(0, RF_MOST_HALVINGS));
 }
 
 /* Each side of the limit, and a sum or difference of rows 0 and 4 that would wrap back to 0. */
@@ -59,12 +62,12 @@ static void check_idct_limit(int32_t block, int32_t column, int32_t sign) {
         set_quantizer(&ones, n, 1);
     int16_t *top = rf_block_at(&pair, block) + RF_SLOT(column);
     *top = (int16_t)(sign * (RF_IDCT_LIMIT / 4 - 1));
-    REQUIRE(check_idct(&pair, 1, &ones));
+    REQUIRE(check_idct(&pair, 1, &ones, 0));
     *top = (int16_t)(sign * RF_IDCT_LIMIT / 4);
-    REQUIRE(!check_idct(&pair, 1, &ones));
+    REQUIRE(!check_idct(&pair, 1, &ones, 0));
     *top = INT16_MAX;
     rf_block_at(&pair, block)[RF_SLOT(4 * RF_BLOCK_SIDE + column)] = (int16_t)(sign * INT16_MAX);
-    REQUIRE(!check_idct(&pair, 1, &ones));
+    REQUIRE(!check_idct(&pair, 1, &ones, 0));
 }
 
 static uint8_t *new_samples(int32_t count) {

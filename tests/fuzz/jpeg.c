@@ -6,7 +6,9 @@
 #include "../c/progressive_files.h"
 #include "core/cpu.h"
 #include "core/random.h"
+#include "image/codecs/jpeg/huffman.h"
 #include "image/codecs/jpeg/jpeg.h"
+#include "image/codecs/jpeg/libjpeg.h"
 #include "steps.h"
 
 enum { MAX_PIXELS = 1 << 16, MOST_MCU_ROWS = MAX_PIXELS / 8 };
@@ -34,6 +36,53 @@ static void render(rf_jpeg_choice choice, const rf_plan *plan, rf_bytes file, ui
         out->status = only_check ? rf_render_check(decoder, &out->suspicion, &out->error)
                                  : rf_render_finish(decoder, out->pixels, &out->error);
     out->size = only_check ? 0 : (size_t)rf_area(size) * rf_plan_pixel_bytes(plan);
+    rf_arena_reset(&scratch);
+}
+
+static rf_span span_within(int32_t length, rf_random *random) {
+    int32_t start = (int32_t)rf_random_below(random, length);
+    return (rf_span){start, 1 + (int32_t)rf_random_below(random, length - start)};
+}
+
+/* A plan reduces only pictures that are too large to fuzz, so this asks the codec itself. */
+static rf_status decode_reduced(rf_image_source *source, rf_random random, outcome *out) {
+    RF_TRY(rf_jpeg_codec.open(source, &out->error));
+    rf_jpeg_frame frame;
+    if (rf_area(source->size) > MAX_PIXELS || source->size.width < RF_LEAST_REDUCED_WIDTH ||
+        !rf_libjpeg_describe(source->libjpeg, &frame))
+        return RF_OK;
+    source->halvings = 1 + (int32_t)rf_random_below(&random, RF_MOST_HALVINGS);
+    source->rect.x = span_within(rf_reduced(source->size.width, source->halvings), &random);
+    source->rect.y = span_within(rf_reduced(source->size.height, source->halvings), &random);
+    rf_image image;
+    RF_TRY(rf_jpeg_codec.start(source, 1, &image, &out->error));
+    size_t row_bytes = (size_t)image.size.width * RF_PIXEL_BYTES;
+    for (int32_t y = 0; y < image.size.height; y++, out->size += row_bytes) {
+        RF_TRY(rf_image_await(&image, y + 1, &out->error));
+        memcpy(out->pixels + out->size, rf_image_row(&image, y), row_bytes);
+    }
+    return RF_OK;
+}
+
+static void render_reduced(rf_jpeg_choice choice, const rf_plan *plan, rf_bytes file,
+                           outcome *out) {
+    static rf_libjpeg *libjpeg;
+    static rf_huffman_tables huffman;
+    static rf_arena scratch;
+    if (!libjpeg && !(libjpeg = rf_libjpeg_new()))
+        abort();
+    rf_jpeg_choose(choice);
+    rf_image_source source = {file,
+                              &scratch,
+                              libjpeg,
+                              &huffman,
+                              .codec = &rf_jpeg_codec,
+                              .gray = plan->decode_gray,
+                              .lenient = plan->lenient,
+                              .max_scans = plan->max_scans};
+    out->size = 0;
+    out->suspicion = NULL;
+    out->status = decode_reduced(&source, (rf_random){file.size}, out);
     rf_arena_reset(&scratch);
 }
 
@@ -65,6 +114,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         init_random_crop(plan.steps.items, crop, (rf_margins){0}, RF_PAD_CONSTANT);
     plan.format.channels = (rf_channels){rf_random_below(&random, 4) ? 4 : 1, {0, 1, 2, 3}};
     plan.decode_gray = plan.format.channels.count == 1;
+    plan.lenient = !rf_random_below(&random, 4);
     bool plain = !rf_random_below(&random, 8);
     unsigned features = plain ? 0 : rf_random_below(&random, 4) ? ~0u : ~(unsigned)RF_CPU_FAST_PDEP;
     bool only_check = !rf_random_below(&random, 8);
@@ -81,6 +131,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         rf_cpu_allow(~0u);
         bool gave_up = plain && found.status != RF_OK;
         if (!gave_up && !agree(&expected, &found))
+            abort();
+    }
+
+    if (!rf_random_below(&random, 4)) {
+        render_reduced(RF_JPEG_LIBJPEG, &plan, file, &expected);
+        render_reduced(RF_JPEG_FASTEST, &plan, file, &found);
+        if (!agree(&expected, &found))
             abort();
     }
 

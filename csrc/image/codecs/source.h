@@ -15,7 +15,8 @@ typedef struct rf_image_source {
     bool stored;
     bool lenient; /* Accept a JPEG that libjpeg-turbo has to complete. */
     int32_t max_scans;
-    rf_rect rect;               /* The part to decode. Needed from `start` on. */
+    rf_rect rect;     /* The part to decode. Needed from `start` on. */
+    int32_t halvings; /* Of the sides, if the codec can_reduce. `rect` is then at that size. */
     rf_seek_point *seek_points; /* NULL, or seek_point_count of them. Needed from `start` on. */
 
     /* Set by rf_image_source_open. */
@@ -56,6 +57,10 @@ typedef struct rf_codec {
 
     /* Optional. Once the whole image is decoded, reads what follows it for signs of damage. */
     rf_status (*read_trailer)(rf_image_source *source, rf_error *error);
+
+    /* Optional. Whether the open image can be decoded with `halvings`, each pixel being about the
+     * mean of those that it stands for. */
+    bool (*can_reduce)(const rf_image_source *source);
 } rf_codec;
 
 extern const rf_codec rf_jpeg_codec, rf_png_codec, rf_webp_codec;

@@ -28,6 +28,10 @@ static const struct {
     [RF_AREA] = {.radius = 0.5}, /* And half of an output. */
 };
 
+bool rf_filter_antialiases(rf_filter filter) {
+    return FILTERS[filter].antialiases;
+}
+
 static footprint footprint_of(rf_resampling resampling) {
     if (resampling.from == resampling.to)
         resampling.filter = RF_NEAREST;

@@ -33,6 +33,9 @@ typedef struct {
         covered; /* What the outputs cover of the inputs. Only for a filter that antialiases. */
 } rf_resampling;
 
+/* Whether it is one of Pillow's smooth filters, which widen as they shrink. */
+bool rf_filter_antialiases(rf_filter filter);
+
 /* The most inputs that any one output reads. */
 int32_t rf_resampling_reach(rf_resampling resampling);
 

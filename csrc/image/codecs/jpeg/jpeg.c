@@ -2,6 +2,7 @@
  * Whenever ours gives up, libjpeg-turbo starts from the top, so it alone says what is an error. */
 #include "image/codecs/jpeg/jpeg.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "image/codecs/jpeg/baseline.h"
@@ -10,6 +11,10 @@
 #include "image/codecs/jpeg/progressive/progressive.h"
 
 enum { LEAST_BYTES_PER_SEEK_POINT = 512 /* A shorter row is too soon crossed to be worth 8. */ };
+
+/* A reduced IDCT averages before levels are clamped. The worst case found is red text on white,
+ * which at this much detail comes out a mean of one level off. */
+enum { MOST_REDUCED_DETAIL = 3 };
 
 typedef struct {
     rf_planes *own; /* NULL once it has given up. */
@@ -39,6 +44,24 @@ static rf_status open_jpeg(rf_image_source *source, rf_error *error) {
     if (own_is_wanted() && source->encoded.size >= rows * LEAST_BYTES_PER_SEEK_POINT)
         source->seek_point_count = rows;
     return RF_OK;
+}
+
+/* Bits a pixel, times the root of the mean quantizer. That hardly changes with a file's quality. */
+static double detail_of(const rf_jpeg_frame *frame, rf_size size) {
+    double quantizers = 0;
+    for (int32_t i = 0; i < RF_BLOCK_AREA; i++)
+        quantizers += frame->components[0].quantizers[i];
+    return 8.0 * (double)frame->scan.size / (double)rf_area(size) *
+           sqrt(quantizers / RF_BLOCK_AREA);
+}
+
+/* Only our own decoder is faster at a reduced size. The answer must not depend on which decoder is
+ * wanted, since it decides the pixels. */
+static bool can_reduce(const rf_image_source *source) {
+    rf_jpeg_frame frame;
+    return rf_libjpeg_describe(source->libjpeg, &frame) &&
+           source->size.width >= RF_LEAST_REDUCED_WIDTH &&
+           detail_of(&frame, source->size) <= MOST_REDUCED_DETAIL;
 }
 
 static rf_status start_libjpeg(rf_image_source *source, int32_t rows_at_once, rf_image *image,
@@ -80,6 +103,7 @@ static rf_status start_either(rf_image_source *source, int32_t rows_at_once, rf_
 static rf_status look_for_every_block(rf_image_source *source, rf_error *error) {
     rf_image_source trial = *source;
     trial.rect = (rf_rect){{source->size.width - 1, 1}, {source->size.height - 1, 1}};
+    trial.halvings = 0;
     trial.seek_points = NULL;
     rf_arena_mark mark = rf_arena_here(source->scratch);
     rf_image image;
@@ -155,4 +179,4 @@ static rf_status read_trailer(rf_image_source *source, rf_error *error) {
     return RF_OK;
 }
 
-const rf_codec rf_jpeg_codec = {open_jpeg, start, read_band, read_trailer};
+const rf_codec rf_jpeg_codec = {open_jpeg, start, read_band, read_trailer, can_reduce};

@@ -9,3 +9,6 @@ typedef enum {
 
 /* For tests. Holds for all threads, and returns the choice that it replaces. */
 rf_jpeg_choice rf_jpeg_choose(rf_jpeg_choice choice);
+
+/* Of a file that is decoded with halvings. Leaves the chroma that upsampling needs. */
+enum { RF_LEAST_REDUCED_WIDTH = 24 };

@@ -21,43 +21,64 @@ static uint8_t to_level(int32_t value) {
     return (uint8_t)RF_MIN(RF_MAX(value, 0), 255);
 }
 
-static int32_t idct_output(const int32_t *frequencies, int32_t at) {
-    int32_t sum = 0;
-    for (int32_t i = 0; i < RF_BLOCK_SIDE; i++)
-        sum += frequencies[i] * (at < 4  ? RF_IDCT_WEIGHTS[at][i]
-                                 : i % 2 ? -RF_IDCT_WEIGHTS[7 - at][i]
-                                         : RF_IDCT_WEIGHTS[7 - at][i]);
+static int32_t idct_output(const int32_t *frequencies, int32_t at, int32_t halvings) {
+    int32_t sum = 0, row = RF_MIN(at, (RF_BLOCK_SIDE >> halvings) - 1 - at);
+    for (int32_t i = 0; i < RF_BLOCK_SIDE; i++) {
+        int32_t weight = halvings ? RF_REDUCED_WEIGHTS[halvings][row][i] : RF_IDCT_WEIGHTS[row][i];
+        sum += frequencies[i] * (at != row && i % 2 ? -weight : weight);
+    }
     return sum;
 }
 
-static bool idct_block(const int16_t *block, const int16_t *quantizers, uint8_t *out,
-                       ptrdiff_t stride) {
+static bool idct_block(const int16_t *block, const int16_t *quantizers, int32_t halvings,
+                       uint8_t *out, ptrdiff_t stride) {
     int32_t column[RF_BLOCK_SIDE], rows[RF_BLOCK_SIDE][RF_BLOCK_SIDE];
+    int32_t side = RF_BLOCK_SIDE >> halvings;
     for (int32_t x = 0; x < RF_BLOCK_SIDE; x++) {
         for (int32_t y = 0; y < RF_BLOCK_SIDE; y++) {
             int32_t slot = RF_SLOT(y * RF_BLOCK_SIDE + x);
             column[y] = (int16_t)(block[slot] * quantizers[slot]);
+            if (halvings && abs(column[y]) >= RF_IDCT_LIMIT)
+                return false;
         }
-        for (int32_t y = 0; y < RF_BLOCK_SIDE; y++) {
-            rows[y][x] = (idct_output(column, y) + RF_IDCT_FIRST_BIAS) >> RF_IDCT_FIRST_SHIFT;
+        for (int32_t y = 0; y < side; y++) {
+            int32_t sum = idct_output(column, y, halvings) >> halvings;
+            rows[y][x] = (sum + RF_IDCT_FIRST_BIAS) >> RF_IDCT_FIRST_SHIFT;
             if (abs(rows[y][x]) >= RF_IDCT_LIMIT)
                 return false;
         }
     }
-    for (int32_t y = 0; y < RF_BLOCK_SIDE; y++)
-        for (int32_t x = 0; x < RF_BLOCK_SIDE; x++)
-            out[y * stride + x] =
-                to_level((idct_output(rows[y], x) + RF_IDCT_SECOND_BIAS) >> RF_IDCT_SECOND_SHIFT);
+    for (int32_t y = 0; y < side; y++) {
+        for (int32_t x = 0; x < side; x++) {
+            int32_t sum = idct_output(rows[y], x, halvings) >> halvings;
+            out[y * stride + x] = to_level((sum + RF_IDCT_SECOND_BIAS) >> RF_IDCT_SECOND_SHIFT);
+        }
+    }
+    return true;
+}
+
+static bool idct_pairs(rf_block_pair *pairs, int32_t count, const rf_block_pair *quantizers,
+                       int32_t halvings, uint8_t *out, ptrdiff_t stride) {
+    for (int32_t i = 0; i < 2 * count; i++, out += RF_BLOCK_SIDE >> halvings)
+        if (!idct_block(rf_block_at(pairs, i), quantizers->at, halvings, out, stride))
+            return false;
+    memset(pairs, 0, count * sizeof *pairs);
     return true;
 }
 
 static bool idct(rf_block_pair *pairs, int32_t count, const rf_block_pair *quantizers, uint8_t *out,
                  ptrdiff_t stride) {
-    for (int32_t i = 0; i < 2 * count; i++)
-        if (!idct_block(rf_block_at(pairs, i), quantizers->at, out + i * RF_BLOCK_SIDE, stride))
-            return false;
-    memset(pairs, 0, count * sizeof *pairs);
-    return true;
+    return idct_pairs(pairs, count, quantizers, 0, out, stride);
+}
+
+static bool idct_4x4(rf_block_pair *pairs, int32_t count, const rf_block_pair *quantizers,
+                     uint8_t *out, ptrdiff_t stride) {
+    return idct_pairs(pairs, count, quantizers, 1, out, stride);
+}
+
+static bool idct_2x2(rf_block_pair *pairs, int32_t count, const rf_block_pair *quantizers,
+                     uint8_t *out, ptrdiff_t stride) {
+    return idct_pairs(pairs, count, quantizers, 2, out, stride);
 }
 
 static void put_pixel(uint8_t *row, int32_t x, int32_t luma, int32_t cb, int32_t cr) {
@@ -101,7 +122,7 @@ const rf_jpeg_kernels rf_jpeg_kernels_plain = {
     .unstuff = unstuff,
     .decode_mcus = decode_mcus_loop,
     .skip_mcus = skip_mcus_loop,
-    .idct = idct,
+    .idct = {idct, idct_4x4, idct_2x2},
     .convert_gray = convert_gray,
     .convert_full = convert_full,
     .convert_half_height = convert_half_height,

@@ -36,6 +36,13 @@ static const int16_t RF_IDCT_WEIGHTS[4][RF_BLOCK_SIDE] = {
     {8192, 2260, -10703, -6436, 8192, 9633, -4433, -11363},
 };
 
+/* The same for libjpeg's IDCTs to 4 and to 2 samples a side, whose shifts are 1 and 2 longer. */
+static const int32_t RF_REDUCED_WEIGHTS[RF_MOST_HALVINGS + 1][2][RF_BLOCK_SIDE] = {
+    [1] = {{16384, 20995, 15137, 7373, 0, -4926, -6270, -4176},
+           {16384, 8697, -15137, -17799, 0, 11893, 6270, -1730}},
+    [2] = {{32768, 29692, 0, -10426, 0, 6967, 0, -5906}},
+};
+
 typedef struct {
     size_t read, written;
 } rf_unstuffed;
@@ -50,6 +57,12 @@ typedef struct {
 
 typedef void rf_convert_row(const rf_sample_rows *rows, int32_t width, uint8_t *out);
 
+/* Turns `count` pairs into rows of samples, and zeroes them. Products with `quantizers` wrap at 16
+ * bits, as in libjpeg-turbo. False when a first pass reaches RF_IDCT_LIMIT. A reduced IDCT has
+ * larger weights, and so gives up on a product that reaches the limit too. */
+typedef bool rf_idct(rf_block_pair *pairs, int32_t count, const rf_block_pair *quantizers,
+                     uint8_t *out, ptrdiff_t stride);
+
 typedef struct rf_jpeg_kernels {
     /* Copies up to `size` bytes, dropping the zero after each 0xFF, and stops before an 0xFF that
      * has none. May write all `size` bytes of `out`. */
@@ -60,10 +73,7 @@ typedef struct rf_jpeg_kernels {
     int32_t (*decode_mcus)(rf_scan *scan, int32_t first, int32_t most);
     int32_t (*skip_mcus)(rf_scan *scan, int32_t most);
 
-    /* Turns `count` pairs into 8 rows of samples, and zeroes them. Products with `quantizers` wrap
-     * at 16 bits, as in libjpeg-turbo. False when a first pass reaches RF_IDCT_LIMIT. */
-    bool (*idct)(rf_block_pair *pairs, int32_t count, const rf_block_pair *quantizers, uint8_t *out,
-                 ptrdiff_t stride);
+    rf_idct *idct[RF_MOST_HALVINGS + 1]; /* By how often it halves a block's side. */
 
     /* From luma alone; with the `near` chroma as it is; and with chroma that is weighted 3 to 1
      * by nearness, down only or down and across. */

@@ -18,17 +18,25 @@ static rf_span mcus_around(rf_span pixels, int32_t reach, int32_t mcu_side, int3
     return (rf_span){first, divide_up(end, mcu_side) - first};
 }
 
+/* As in libjpeg, chroma that is half of luma both ways is halved once less, and not upsampled. */
+static bool spares_chroma(const rf_image_source *source, const rf_jpeg_frame *frame) {
+    return source->halvings && frame->x_shift && frame->y_shift;
+}
+
 /* Upsampling reaches one pixel beyond the rect. */
 static void lay_out(rf_planes *planes, const rf_image_source *source, const rf_jpeg_frame *frame) {
     bool color = frame->component_count > 1 && !source->gray;
-    rf_size size = source->size;
-    rf_size mcu = {RF_BLOCK_SIDE << frame->x_shift, RF_BLOCK_SIDE << frame->y_shift};
+    bool upsamples = color && !spares_chroma(source, frame);
+    int32_t block_side = RF_BLOCK_SIDE >> source->halvings;
+    rf_size size = {rf_reduced(source->size.width, source->halvings),
+                    rf_reduced(source->size.height, source->halvings)};
+    rf_size mcu = {block_side << frame->x_shift, block_side << frame->y_shift};
     planes->count = color ? RF_JPEG_COMPONENTS : 1;
-    planes->x_shift = color ? frame->x_shift : 0;
-    planes->y_shift = color ? frame->y_shift : 0;
+    planes->x_shift = upsamples ? frame->x_shift : 0;
+    planes->y_shift = upsamples ? frame->y_shift : 0;
     planes->mcu = mcu;
-    planes->chroma_size = (rf_size){divide_up(size.width, 1 << frame->x_shift),
-                                    divide_up(size.height, 1 << frame->y_shift)};
+    planes->chroma_size = (rf_size){rf_reduced(size.width, planes->x_shift),
+                                    rf_reduced(size.height, planes->y_shift)};
     planes->mcus_across = divide_up(size.width, mcu.width);
     planes->mcus_down = divide_up(size.height, mcu.height);
 
@@ -40,13 +48,14 @@ static void lay_out(rf_planes *planes, const rf_image_source *source, const rf_j
 
 static bool start_plane(const rf_planes *planes, rf_plane *out, const uint16_t *quantizers,
                         rf_arena *scratch) {
+#pragma GCC unroll 64
     for (int32_t i = 0; i < RF_BLOCK_AREA; i++)
         out->quantizers.at[RF_SLOT(i)] = out->quantizers.at[RF_SLOT(i) + RF_LANE_COEFFICIENTS] =
             (int16_t)quantizers[i];
 
     /* Upsampling down the columns looks from one row of MCUs into the next. */
-    int32_t rows = out->blocks_down * RF_BLOCK_SIDE << planes->y_shift;
-    size_t width = (size_t)planes->columns.length * out->blocks_across * RF_BLOCK_SIDE;
+    int32_t rows = out->blocks_down * out->block_side << planes->y_shift;
+    size_t width = (size_t)planes->columns.length * out->blocks_across * out->block_side;
     out->stride = (ptrdiff_t)rf_round_up(width + 2 * MARGIN, MARGIN);
     out->row_mask = rows - 1;
     if (!(out->samples = rf_arena_alloc(scratch, rows * out->stride)))
@@ -66,6 +75,8 @@ bool rf_planes_start(rf_planes *planes, const rf_image_source *source, const rf_
         rf_plane *plane = &planes->of[i];
         plane->blocks_across = i ? 1 : 1 << frame->x_shift;
         plane->blocks_down = i ? 1 : 1 << frame->y_shift;
+        plane->halvings = source->halvings - (i && spares_chroma(source, frame));
+        plane->block_side = RF_BLOCK_SIDE >> plane->halvings;
         if (i < planes->count &&
             !start_plane(planes, plane, frame->components[i].quantizers, source->scratch))
             return false;
@@ -81,18 +92,20 @@ int32_t rf_planes_skipped_pixels(const rf_planes *planes) {
 bool rf_planes_transform(const rf_planes *planes, int32_t component, int32_t block_row,
                          rf_span blocks, rf_block_pair *pairs) {
     const rf_plane *plane = &planes->of[component];
-    uint8_t *out = plane_row(plane, block_row * RF_BLOCK_SIDE) + blocks.start * RF_BLOCK_SIDE;
-    return planes->kernels->idct(pairs, divide_up(blocks.length, 2), &plane->quantizers, out,
-                                 plane->stride);
+    uint8_t *out =
+        plane_row(plane, block_row * plane->block_side) + blocks.start * plane->block_side;
+    return planes->kernels->idct[plane->halvings](pairs, divide_up(blocks.length, 2),
+                                                  &plane->quantizers, out, plane->stride);
 }
 
 /* Beyond the image's sides, upsampling sees the outermost samples again. Where a plane stops short
  * of a side, what is put in its margin reaches no pixel of the rect. */
 static void repeat_edges(const rf_planes *planes, const rf_plane *chroma, int32_t row) {
-    int32_t width = RF_MIN(planes->chroma_size.width - planes->columns.start * RF_BLOCK_SIDE,
-                           planes->columns.length * RF_BLOCK_SIDE);
-    for (int32_t y = 0; y < RF_BLOCK_SIDE; y++) {
-        uint8_t *samples = plane_row(chroma, row * RF_BLOCK_SIDE + y);
+    int32_t side = chroma->block_side;
+    int32_t width = RF_MIN(planes->chroma_size.width - planes->columns.start * side,
+                           planes->columns.length * side);
+    for (int32_t y = 0; y < side; y++) {
+        uint8_t *samples = plane_row(chroma, row * side + y);
         samples[-1] = samples[0];
         samples[width] = samples[width - 1];
     }

@@ -11,6 +11,7 @@
 typedef struct {
     rf_block_pair quantizers;
     int32_t blocks_across, blocks_down; /* In an MCU: 1 or 2. Set even if it is not needed. */
+    int32_t halvings, block_side;       /* In samples, once halved. */
     uint8_t *samples;                   /* A ring of rows, from the first MCU that is needed. */
     ptrdiff_t stride;
     int32_t row_mask;

@@ -92,12 +92,9 @@ static INLINE void uncouple(const int16x8_t coupled[8], int16x8_t frequencies[8]
     }
 }
 
-/* Down four columns of each block, which it zeroes. Loading parts the couples of block.h. Returns
- * the bits that are set in any result's magnitude. */
-static INLINE uint16x8_t first_pass(const int16x8_t weights[4], int16_t *coefficients,
-                                    const int16_t *quantizers, idct_quarter *top,
-                                    idct_quarter *bottom) {
-    int16x8_t coupled[8], in[8];
+/* Dequantizes four columns of each block, and zeroes them. Loading parts the couples of block.h. */
+static INLINE void take_columns(int16_t *coefficients, const int16_t *quantizers, int16x8_t in[8]) {
+    int16x8_t coupled[8];
     UNROLLED for (int i = 0; i < RF_BLOCK_SIDE; i += 2) {
         int16x8x2_t levels = vld2q_s16(coefficients + i * RF_LANE_COEFFICIENTS);
         int16x8x2_t factors = vld2q_s16(quantizers + i * RF_LANE_COEFFICIENTS);
@@ -106,6 +103,27 @@ static INLINE uint16x8_t first_pass(const int16x8_t weights[4], int16_t *coeffic
     }
     uncouple(coupled, in);
     memset(coefficients, 0, RF_BLOCK_AREA * sizeof *coefficients);
+}
+
+/* Four rows of each block, from their even and odd frequencies. Loading transposes. */
+static INLINE void take_rows(const idct_quarter sides[2], int16x8_t in[8]) {
+    int16x8_t coupled[8];
+    UNROLLED for (int side = 0; side < 2; side++) {
+        int16x8x4_t columns = vld4q_s16((const int16_t *)&sides[side]);
+        UNROLLED for (int i = 0; i < 4; i++) {
+            coupled[4 * side + i] = columns.val[i];
+        }
+    }
+    uncouple(coupled, in);
+    in[0] = vaddq_s16(in[0], vdupq_n_s16(RF_IDCT_SECOND_BIAS >> RF_IDCT_BITS));
+}
+
+/* Down four columns of each block. Returns the bits that are set in any result's magnitude. */
+static INLINE uint16x8_t first_pass(const int16x8_t weights[4], int16_t *coefficients,
+                                    const int16_t *quantizers, idct_quarter *top,
+                                    idct_quarter *bottom) {
+    int16x8_t in[8];
+    take_columns(coefficients, quantizers, in);
     uint16x8_t magnitudes = vdupq_n_u16(0);
     UNROLLED for (int block = 0; block < 2; block++) {
         UNROLLED for (int y = 0; y < 4; y += 2) {
@@ -125,18 +143,11 @@ static INLINE int16x8_t two_columns(const int16x8_t weights[4], const int16x8_t 
     return vsubhn_high_s32(vaddhn_s32(left.even, left.odd), right.even, right.odd);
 }
 
-/* Along four rows of each block, from their even and odd frequencies. Loading transposes. */
+/* Along four rows of each block. */
 static INLINE void second_pass(const int16x8_t weights[4], const idct_quarter sides[2],
                                uint8_t *out, ptrdiff_t stride) {
-    int16x8_t coupled[8], in[8];
-    UNROLLED for (int side = 0; side < 2; side++) {
-        int16x8x4_t columns = vld4q_s16((const int16_t *)&sides[side]);
-        UNROLLED for (int i = 0; i < 4; i++) {
-            coupled[4 * side + i] = columns.val[i];
-        }
-    }
-    uncouple(coupled, in);
-    in[0] = vaddq_s16(in[0], vdupq_n_s16(RF_IDCT_SECOND_BIAS >> RF_IDCT_BITS));
+    int16x8_t in[8];
+    take_rows(sides, in);
 
     enum { SHIFT = RF_IDCT_SECOND_SHIFT - 16 };
     uint8x16_t columns[4];
@@ -173,6 +184,72 @@ static SCHEDULED_LATE bool idct_neon(rf_block_pair *pairs, int32_t count,
         }
     }
     return vmaxvq_u16(magnitudes) < RF_IDCT_LIMIT;
+}
+
+/* Four outputs of a reduced IDCT, on the full one's scale. Where there are two, they come twice. */
+static INLINE void reduced_pass(const int16x8_t in[8], int block, int halvings, int32x4_t out[4]) {
+    int side = RF_BLOCK_SIDE >> halvings;
+    UNROLLED for (int at = 0; at < side / 2; at++) {
+        const int32_t *weights = RF_REDUCED_WEIGHTS[halvings][at];
+        int32x4_t terms[2] = {vmulq_n_s32(vmovl_s16(half_of(in[0], block)), weights[0])};
+        UNROLLED for (int i = 1; i < RF_BLOCK_SIDE; i++) {
+            if (weights[i])
+                terms[i % 2] =
+                    vmlal_n_s16(terms[i % 2], half_of(in[i], block), (int16_t)weights[i]);
+        }
+        out[at] = (terms[0] + terms[1]) >> halvings;
+        out[side - 1 - at] = (terms[0] - terms[1]) >> halvings;
+    }
+    if (side == 2)
+        out[2] = out[0], out[3] = out[1];
+}
+
+static INLINE bool reduced_idct(rf_block_pair *pairs, int32_t count,
+                                const rf_block_pair *quantizers, int halvings, uint8_t *out,
+                                ptrdiff_t stride) {
+    const uint8x16_t by_rows = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
+    int side = RF_BLOCK_SIDE >> halvings;
+    uint16x8_t magnitudes = vdupq_n_u16(0);
+    for (rf_block_pair *pair = pairs; pair < pairs + count; pair++) {
+        idct_quarter sides[2];
+        int16x8_t in[8];
+        int32x4_t sums[4];
+        UNROLLED for (int half = 0; half < 2; half++) {
+            take_columns(pair->at + half * RF_BLOCK_AREA, quantizers->at + half * RF_BLOCK_AREA,
+                         in);
+            UNROLLED for (int i = 0; i < RF_BLOCK_SIDE; i++) {
+                magnitudes |= vreinterpretq_u16_s16(vabsq_s16(in[i]));
+            }
+            UNROLLED for (int block = 0; block < 2; block++) {
+                reduced_pass(in, block, halvings, sums);
+                magnitudes |= store_two_rows(sides[half].at[block], sums[0], sums[1]);
+                magnitudes |= store_two_rows(sides[half].at[block] + 8, sums[2], sums[3]);
+            }
+        }
+        take_rows(sides, in);
+        UNROLLED for (int block = 0; block < 2; block++, out += side) {
+            reduced_pass(in, block, halvings, sums);
+            int16x8_t left = vshrn_high_n_s32(vshrn_n_s32(sums[0], 16), sums[1], 16);
+            int16x8_t right = vshrn_high_n_s32(vshrn_n_s32(sums[2], 16), sums[3], 16);
+            enum { SHIFT = RF_IDCT_SECOND_SHIFT - 16 };
+            uint8x16_t rows =
+                vqtbl1q_u8(vqshrun_high_n_s16(vqshrun_n_s16(left, SHIFT), right, SHIFT), by_rows);
+            UNROLLED for (int y = 0; y < side; y++) {
+                memcpy(out + y * stride, (const uint8_t *)&rows + 4 * y, side);
+            }
+        }
+    }
+    return vmaxvq_u16(magnitudes) < RF_IDCT_LIMIT;
+}
+
+static bool idct_4x4_neon(rf_block_pair *pairs, int32_t count, const rf_block_pair *quantizers,
+                          uint8_t *out, ptrdiff_t stride) {
+    return reduced_idct(pairs, count, quantizers, 1, out, stride);
+}
+
+static bool idct_2x2_neon(rf_block_pair *pairs, int32_t count, const rf_block_pair *quantizers,
+                          uint8_t *out, ptrdiff_t stride) {
+    return reduced_idct(pairs, count, quantizers, 2, out, stride);
 }
 
 /* For a 16-bit factor between 1 and 2. Losing its last bit changes no result for red or blue. */
@@ -290,7 +367,7 @@ const rf_jpeg_kernels rf_jpeg_kernels_neon = {
     .unstuff = unstuff_neon,
     .decode_mcus = decode_mcus_loop,
     .skip_mcus = skip_mcus_loop,
-    .idct = idct_neon,
+    .idct = {idct_neon, idct_4x4_neon, idct_2x2_neon},
     .convert_gray = convert_gray_neon,
     .convert_full = convert_full_neon,
     .convert_half_height = convert_half_height_neon,

@@ -83,17 +83,23 @@ static AVX2_INLINE void store_two_rows(uint8_t *out, ptrdiff_t stride, __m256i s
                          _mm256_permute4x64_epi64(samples, _MM_SHUFFLE(3, 1, 2, 0)));
 }
 
+/* Dequantizes four columns of each block, and zeroes them. */
+static AVX2_INLINE void take_couples(rf_block_pair *pair, const rf_block_pair *quantizers, int half,
+                                     __m256i couples[4]) {
+    UNROLLED for (int i = 0; i < 4; i++) {
+        int at = (half * 4 + i) * 2 * RF_LANE_COEFFICIENTS;
+        couples[i] = _mm256_mullo_epi16(load(pair->at + at), load(quantizers->at + at));
+        store(pair->at + at, _mm256_setzero_si256());
+    }
+}
+
 static AVX2 bool idct_avx2(rf_block_pair *pairs, int32_t count, const rf_block_pair *quantizers,
                            uint8_t *out, ptrdiff_t stride) {
     __m256i magnitudes = _mm256_setzero_si256();
     for (rf_block_pair *pair = pairs; pair < pairs + count; pair++, out += 2 * RF_BLOCK_SIDE) {
         __m256i couples[4], halves[2][8], rows[8], columns[8];
         UNROLLED for (int half = 0; half < 2; half++) {
-            UNROLLED for (int i = 0; i < 4; i++) {
-                int at = (half * 4 + i) * 2 * RF_LANE_COEFFICIENTS;
-                couples[i] = _mm256_mullo_epi16(load(pair->at + at), load(quantizers->at + at));
-                store(pair->at + at, _mm256_setzero_si256());
-            }
+            take_couples(pair, quantizers, half, couples);
             idct_pass(couples, RF_IDCT_FIRST_BIAS, RF_IDCT_FIRST_SHIFT, halves[half]);
         }
         UNROLLED for (int y = 0; y < RF_BLOCK_SIDE; y++) {
@@ -109,6 +115,73 @@ static AVX2 bool idct_avx2(rf_block_pair *pairs, int32_t count, const rf_block_p
         }
     }
     return _mm256_testz_si256(magnitudes, _mm256_set1_epi16(-RF_IDCT_LIMIT));
+}
+
+/* As idct_pass, to four outputs. Where there are only two, they come twice. */
+static AVX2_INLINE void reduced_pass(const __m256i in[4], int halvings, int32_t bias, int shift,
+                                     __m256i out[4]) {
+    const int32_t(*weights)[RF_BLOCK_SIDE] = RF_REDUCED_WEIGHTS[halvings];
+    int side = RF_BLOCK_SIDE >> halvings;
+    /* Frequency 0 may weigh 1 << 15, which fits an int16_t only when negated. */
+    __m256i flat = _mm256_sub_epi32(_mm256_set1_epi32(bias << halvings),
+                                    _mm256_madd_epi16(in[0], repeat_couple(-weights[0][0], 0)));
+    __m256i curved = side == 2
+                         ? _mm256_setzero_si256()
+                         : _mm256_madd_epi16(in[1], repeat_couple(weights[0][2], weights[0][6]));
+    UNROLLED for (int i = 0; i < side / 2; i++) {
+        __m256i even = i ? _mm256_sub_epi32(flat, curved) : _mm256_add_epi32(flat, curved);
+        __m256i odd =
+            _mm256_add_epi32(_mm256_madd_epi16(in[2], repeat_couple(weights[i][1], weights[i][3])),
+                             _mm256_madd_epi16(in[3], repeat_couple(weights[i][5], weights[i][7])));
+        out[i] = _mm256_srai_epi32(_mm256_add_epi32(even, odd), shift + halvings);
+        out[side - 1 - i] = _mm256_srai_epi32(_mm256_sub_epi32(even, odd), shift + halvings);
+    }
+    if (side == 2)
+        out[2] = out[0], out[3] = out[1];
+}
+
+static AVX2_INLINE bool reduced_idct(rf_block_pair *pairs, int32_t count,
+                                     const rf_block_pair *quantizers, int halvings, uint8_t *out,
+                                     ptrdiff_t stride) {
+    int side = RF_BLOCK_SIDE >> halvings;
+    __m256i magnitudes = _mm256_setzero_si256();
+    for (rf_block_pair *pair = pairs; pair < pairs + count; pair++, out += 2 * side) {
+        __m256i couples[4], halves[2][4], rows[4], columns[4];
+        UNROLLED for (int half = 0; half < 2; half++) {
+            take_couples(pair, quantizers, half, couples);
+            UNROLLED for (int i = 0; i < 4; i++) {
+                magnitudes = _mm256_or_si256(magnitudes, _mm256_abs_epi16(couples[i]));
+            }
+            reduced_pass(couples, halvings, RF_IDCT_FIRST_BIAS, RF_IDCT_FIRST_SHIFT, halves[half]);
+        }
+        UNROLLED for (int y = 0; y < 4; y++) {
+            rows[y] = _mm256_packs_epi32(halves[0][y], halves[1][y]);
+            magnitudes = _mm256_or_si256(magnitudes, _mm256_abs_epi16(rows[y]));
+        }
+        transpose(rows, couples);
+        reduced_pass(couples, halvings, RF_IDCT_SECOND_BIAS, RF_IDCT_SECOND_SHIFT, columns);
+        __m256i samples = to_samples(columns);
+        __m128i first = _mm256_castsi256_si128(samples),
+                second = _mm256_extracti128_si256(samples, 1);
+        /* Eight bytes for each row, which start with its samples from both blocks. */
+        __m128i joined[] = {side == 2 ? _mm_unpacklo_epi16(first, second)
+                                      : _mm_unpacklo_epi32(first, second),
+                            _mm_unpackhi_epi32(first, second)};
+        UNROLLED for (int y = 0; y < side; y++) {
+            memcpy(out + y * stride, (const uint8_t *)joined + 8 * y, 2 * side);
+        }
+    }
+    return _mm256_testz_si256(magnitudes, _mm256_set1_epi16(-RF_IDCT_LIMIT));
+}
+
+static AVX2 bool idct_4x4_avx2(rf_block_pair *pairs, int32_t count, const rf_block_pair *quantizers,
+                               uint8_t *out, ptrdiff_t stride) {
+    return reduced_idct(pairs, count, quantizers, 1, out, stride);
+}
+
+static AVX2 bool idct_2x2_avx2(rf_block_pair *pairs, int32_t count, const rf_block_pair *quantizers,
+                               uint8_t *out, ptrdiff_t stride) {
+    return reduced_idct(pairs, count, quantizers, 2, out, stride);
 }
 
 /* Colour works on 16 pixels as 16-bit values, in the order that unpacking within lanes undoes. */
@@ -207,7 +280,7 @@ const rf_jpeg_kernels rf_jpeg_kernels_avx2 = {
     .unstuff = unstuff_avx2,
     .decode_mcus = decode_mcus_avx2,
     .skip_mcus = skip_mcus_avx2,
-    .idct = idct_avx2,
+    .idct = {idct_avx2, idct_4x4_avx2, idct_2x2_avx2},
     .convert_gray = convert_gray_avx2,
     .convert_full = convert_full_avx2,
     .convert_half_height = convert_half_height_avx2,
