@@ -35,6 +35,10 @@ __attribute__((constructor)) static void detect(void) {
     if ((features & bit_F16C) && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
         __builtin_cpu_supports("bmi2"))
         present |= RF_CPU_AVX2 | (has_fast_pdep() ? RF_CPU_FAST_PDEP : 0);
+    if ((present & RF_CPU_AVX2) && __builtin_cpu_supports("avx512bw") &&
+        __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vbmi") &&
+        __builtin_cpu_supports("avx512vnni"))
+        present |= RF_CPU_AVX512;
 #elif defined(__aarch64__)
     present |= RF_CPU_NEON; /* The ABI requires it. */
 #if defined(__linux__)

@@ -9,6 +9,9 @@ typedef enum {
     RF_CPU_AVX2 = 1 << 1,  /* With BMI1, BMI2 and F16C. */
     RF_CPU_NEON = 1 << 2,
     RF_CPU_FAST_PDEP = 1 << 3, /* Only with RF_CPU_AVX2. */
+    /* Also only with it. With BW, VL, VBMI and VNNI, which rules out the CPUs before Ice Lake and
+     * their slower clock for wide vectors. */
+    RF_CPU_AVX512 = 1 << 4,
 } rf_cpu_feature;
 
 extern __attribute__((visibility("hidden"))) atomic_uint rf_cpu_allowed;

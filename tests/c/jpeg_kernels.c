@@ -1,8 +1,9 @@
 /* Each JPEG kernel against its plain twin, with no more room than kernels.h promises it. */
+#include "core/cpu.h"
 #include "image/codecs/jpeg/kernels.h"
 #include "inputs.h"
 
-enum { ROUNDS = 1000, MOST_PIXELS = 100, MOST_PAIRS = 2 };
+enum { ROUNDS = 1000, MOST_PIXELS = 100, MOST_PAIRS = 5 };
 
 static const rf_jpeg_kernels *const plain = &rf_jpeg_kernels_plain, *best;
 
@@ -107,7 +108,7 @@ static void check_every_chroma(void) {
     }
 }
 
-int main(void) {
+static void check_best(void) {
     best = rf_best_jpeg_kernels();
 #if defined(__aarch64__)
     REQUIRE(best == &rf_jpeg_kernels_neon);
@@ -127,4 +128,12 @@ int main(void) {
         check_idct_limit(i % 2, i / 4, i & 2 ? 1 : -1);
     check_every_chroma();
     printf("jpeg_kernels: ok (%s)\n", best == plain ? "plain only" : "vector");
+}
+
+int main(void) {
+    check_best();
+    if (rf_cpu_has(RF_CPU_AVX512)) {
+        rf_cpu_allow(~(unsigned)RF_CPU_AVX512);
+        check_best();
+    }
 }

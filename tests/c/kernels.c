@@ -1,4 +1,5 @@
 /* Each pixel kernel against its plain twin, with no more room than kernels.h promises it. */
+#include "core/cpu.h"
 #include "image/kernels/color.h"
 #include "image/kernels/taps.h"
 #include "inputs.h"
@@ -195,7 +196,7 @@ static void check_scale(int32_t count) {
     REQUIRE(memcmp(expected, actual, size) == 0);
 }
 
-int main(void) {
+static void check_best(void) {
     best = rf_best_kernels();
     for (int round = 0; round < ROUNDS; round++) {
         int32_t width = between(1, MOST_PIXELS);
@@ -218,4 +219,12 @@ int main(void) {
         free_guarded();
     }
     printf("kernels: ok (%s)\n", best == plain ? "plain only" : "vector");
+}
+
+int main(void) {
+    check_best();
+    if (rf_cpu_has(RF_CPU_AVX512)) {
+        rf_cpu_allow(~(unsigned)RF_CPU_AVX512);
+        check_best();
+    }
 }

@@ -116,7 +116,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     plan.decode_gray = plan.format.channels.count == 1;
     plan.lenient = !rf_random_below(&random, 4);
     bool plain = !rf_random_below(&random, 8);
-    unsigned features = plain ? 0 : rf_random_below(&random, 4) ? ~0u : ~(unsigned)RF_CPU_FAST_PDEP;
+    unsigned features = plain ? 0 : rf_random_below(&random, 4) ? ~0u : RF_CPU_AVX2;
     bool only_check = !rf_random_below(&random, 8);
 
     static outcome expected, found;

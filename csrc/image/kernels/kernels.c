@@ -111,7 +111,7 @@ const rf_kernels rf_kernels_plain = {
 const rf_kernels *rf_best_kernels(void) {
 #if defined(__x86_64__)
     if (rf_cpu_has(RF_CPU_AVX2))
-        return &rf_kernels_avx2;
+        return rf_cpu_has(RF_CPU_AVX512) ? &rf_kernels_avx512 : &rf_kernels_avx2;
 #elif defined(__aarch64__)
     if (rf_cpu_has(RF_CPU_NEON))
         return &rf_kernels_neon;

@@ -133,6 +133,7 @@ typedef struct {
 } rf_kernels;
 
 extern const rf_kernels rf_kernels_plain, rf_kernels_avx2, rf_kernels_neon;
+extern rf_kernels rf_kernels_avx512; /* Filled in when the library is loaded. */
 
 /* The fastest that this CPU runs. */
 const rf_kernels *rf_best_kernels(void);

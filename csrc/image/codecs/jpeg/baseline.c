@@ -76,6 +76,12 @@ static void add_blocks(baseline *decoder, rf_mcu_block block) {
     }
 }
 
+bool rf_baseline_prepare(const rf_image_source *source, const rf_jpeg_frame *frame) {
+    bool skips = source->gray || source->rect.y.start ||
+                 source->rect.x.length < rf_reduced(source->size.width, source->halvings);
+    return rf_huffman_prepare(source->huffman, frame, skips);
+}
+
 rf_planes *rf_baseline_new(const rf_image_source *source, const rf_jpeg_frame *frame) {
     baseline *decoder = rf_arena_alloc(source->scratch, sizeof *decoder);
     if (!decoder || !rf_planes_start(&decoder->planes, source, frame))
@@ -87,7 +93,7 @@ rf_planes *rf_baseline_new(const rf_image_source *source, const rf_jpeg_frame *f
     for (int32_t i = 0; i < frame->component_count; i++) {
         const rf_jpeg_component *component = &frame->components[i];
         add_blocks(decoder, (rf_mcu_block){.dc = &source->huffman->dc[component->dc_table],
-                                           .ac = &source->huffman->ac[component->ac_table],
+                                           .ac = source->huffman->ac[component->ac_table],
                                            .component = i});
     }
     return &decoder->planes;

@@ -130,14 +130,17 @@ static void build_skips(rf_skip_table *skips, const codeword *words) {
     add_skips(skips, 0, RF_SKIP_BITS, words, &narrower);
 }
 
-static bool build_ac(rf_ac_table *table, const rf_huffman_spec *spec) {
+static bool build_ac(rf_ac_table *table, const rf_huffman_spec *spec, bool has_pairs, bool skips) {
     codeword_list words;
     if (!assign_codes(&table->code, spec, words))
         return false;
-    build_pairs(table->pairs, words);
-    for (int32_t i = 0; i < 1 << RF_PAIR_BITS; i++)
-        table->pair_bits[i] = -table->pairs[i].last_shift & 63;
-    build_skips(&table->skips, words);
+    if (!has_pairs) {
+        build_pairs(table->pairs, words);
+        for (int32_t i = 0; i < 1 << RF_PAIR_BITS; i++)
+            table->pair_bits[i] = -table->pairs[i].last_shift & 63;
+    }
+    if ((table->has_skips = skips))
+        build_skips(&table->skips, words);
     return true;
 }
 
@@ -145,13 +148,37 @@ static bool is_built(const rf_huffman_code *code, const rf_huffman_spec *spec) {
     return code->valid && memcmp(&code->spec, spec, sizeof *spec) == 0;
 }
 
-bool rf_huffman_prepare(rf_huffman_tables *tables, const rf_jpeg_frame *frame) {
+/* The table for `spec`, or else the one to build it in: never `taken`, and by preference one that
+ * has served a single image. */
+static rf_ac_table *place_for(rf_huffman_tables *tables, const rf_huffman_spec *spec,
+                              const rf_ac_table *taken) {
+    rf_ac_table *spare = NULL;
+    for (rf_ac_table *table = tables->kept; table < tables->kept + 2 * RF_JPEG_TABLES; table++) {
+        if (is_built(&table->code, spec))
+            return table;
+        if (table != taken && (!spare || (spare->reused && !table->reused)))
+            spare = table;
+    }
+    return spare;
+}
+
+static bool prepare_ac(rf_huffman_tables *tables, int32_t number, const rf_huffman_spec *spec,
+                       bool skips) {
+    _Static_assert(RF_JPEG_TABLES == 2, "a frame has one other AC table");
+    rf_ac_table *table = tables->ac[number] = place_for(tables, spec, tables->ac[!number]);
+    table->reused = is_built(&table->code, spec);
+    return (table->reused && (table->has_skips || !skips)) ||
+           build_ac(table, spec, table->reused, skips);
+}
+
+bool rf_huffman_prepare(rf_huffman_tables *tables, const rf_jpeg_frame *frame, bool skips) {
+    memset(tables->ac, 0, sizeof tables->ac);
     for (int32_t i = 0; i < frame->component_count; i++) {
         int32_t dc = frame->components[i].dc_table, ac = frame->components[i].ac_table;
-        const rf_huffman_spec *dc_spec = &frame->dc_specs[dc], *ac_spec = &frame->ac_specs[ac];
+        const rf_huffman_spec *dc_spec = &frame->dc_specs[dc];
         if (!is_built(&tables->dc[dc].code, dc_spec) && !build_dc(&tables->dc[dc], dc_spec))
             return false;
-        if (!is_built(&tables->ac[ac].code, ac_spec) && !build_ac(&tables->ac[ac], ac_spec))
+        if (!tables->ac[ac] && !prepare_ac(tables, ac, &frame->ac_specs[ac], skips))
             return false;
     }
     return true;

@@ -64,16 +64,21 @@ typedef struct {
     uint8_t pair_bits[1 << RF_PAIR_BITS];
     rf_skip_table skips;
     rf_huffman_code code;
+    bool has_skips; /* They are built only for an image that is cropped. */
+    bool reused;    /* A second image has had this code. */
 } rf_ac_table;
 
-/* Kept from image to image, since most files have the same codes. Start it as zeros. */
+/* Kept from image to image. Start it as zeros. Most files have either the standard's AC codes or
+ * codes of their own, so there is room for one file of each kind. */
 typedef struct rf_huffman_tables {
     rf_dc_table dc[RF_JPEG_TABLES];
-    rf_ac_table ac[RF_JPEG_TABLES];
+    rf_ac_table *ac[RF_JPEG_TABLES]; /* Those of the latest frame, among `kept`. */
+    rf_ac_table kept[2 * RF_JPEG_TABLES];
 } rf_huffman_tables;
 
-/* Builds those that `frame` uses and the last image did not. False if one is not a valid code. */
-bool rf_huffman_prepare(rf_huffman_tables *tables, const rf_jpeg_frame *frame);
+/* Builds those that `frame` uses and that are not kept. False if one is not a valid code.
+ * Blocks can be skipped only if `skips`. */
+bool rf_huffman_prepare(rf_huffman_tables *tables, const rf_jpeg_frame *frame, bool skips);
 
 static inline int32_t rf_symbol_size(int32_t symbol) {
     return symbol & 15;

@@ -92,8 +92,7 @@ static rf_status start_either(rf_image_source *source, int32_t rows_at_once, rf_
                       (!frame.progressive || rf_scan_script_read(&script, source, &frame));
     if (is_regular && frame.progressive)
         rf_libjpeg_defer_damage(source->libjpeg);
-    if (is_regular && own_is_wanted() &&
-        (frame.progressive || rf_huffman_prepare(source->huffman, &frame)))
+    if (is_regular && own_is_wanted() && (frame.progressive || rf_baseline_prepare(source, &frame)))
         return start_own(source, &frame, &script, rows_at_once, image, error);
     return start_libjpeg(source, rows_at_once, image, error);
 }

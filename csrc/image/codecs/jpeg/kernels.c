@@ -132,7 +132,7 @@ const rf_jpeg_kernels rf_jpeg_kernels_plain = {
 const rf_jpeg_kernels *rf_best_jpeg_kernels(void) {
 #if defined(__x86_64__)
     if (rf_cpu_has(RF_CPU_AVX2))
-        return &rf_jpeg_kernels_avx2;
+        return rf_cpu_has(RF_CPU_AVX512) ? &rf_jpeg_kernels_avx512 : &rf_jpeg_kernels_avx2;
 #elif defined(__aarch64__)
     if (rf_cpu_has(RF_CPU_NEON))
         return &rf_jpeg_kernels_neon;

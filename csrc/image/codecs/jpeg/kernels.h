@@ -81,6 +81,7 @@ typedef struct rf_jpeg_kernels {
 } rf_jpeg_kernels;
 
 extern const rf_jpeg_kernels rf_jpeg_kernels_plain, rf_jpeg_kernels_avx2, rf_jpeg_kernels_neon;
+extern rf_jpeg_kernels rf_jpeg_kernels_avx512; /* Filled in when the library is loaded. */
 
 /* The fastest that this CPU runs. */
 const rf_jpeg_kernels *rf_best_jpeg_kernels(void);
