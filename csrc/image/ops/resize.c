@@ -3,6 +3,8 @@
  * decoder still has them in cache; and all that lies between the passes is one band. */
 #include "image/ops/op.h"
 
+enum { MOST_BAND_WIDTH = 1024 }; /* A wider band would leave the cache, so two rows stand in. */
+
 static rf_resampling across(const rf_op *op) {
     return (rf_resampling){op->resize.filter, op->input_size.width, op->output_size.width,
                            op->resize.across};
@@ -48,10 +50,13 @@ static rf_status blend_down(resizer *state, const rf_kernels *kernels, int32_t y
 static rf_status make_band(void *opaque, const rf_image *resized, rf_span band, rf_error *error) {
     resizer *state = opaque;
     const rf_kernels *kernels = rf_best_kernels();
-    for (int32_t i = 0; i < band.length; i++)
-        RF_TRY(blend_down(state, kernels, band.start + i, rf_image_row(&state->between, i), error));
-    kernels->blend_columns(rf_rows_of(&state->between, (rf_span){0, band.length}), &state->x_taps,
-                           rf_rows_of(resized, band));
+    for (int32_t y = band.start; y < rf_span_end(band); y += state->between.size.height) {
+        int32_t count = RF_MIN(state->between.size.height, rf_span_end(band) - y);
+        for (int32_t i = 0; i < count; i++)
+            RF_TRY(blend_down(state, kernels, y + i, rf_image_row(&state->between, i), error));
+        kernels->blend_columns(rf_rows_of(&state->between, (rf_span){0, count}), &state->x_taps,
+                               rf_rows_of(resized, (rf_span){y, count}));
+    }
     return RF_OK;
 }
 
@@ -66,7 +71,8 @@ static rf_status run(const rf_op *op, rf_image *image, rf_arena *scratch, rf_err
 
     rf_size size = rf_rect_size(op->output_rect);
     int32_t band_rows = RF_MIN(RF_BAND_ROWS, size.height);
-    rf_size between = {image->size.width + x_taps.width + RF_TAPS_BATCH, band_rows};
+    rf_size between = {image->size.width + x_taps.width + RF_TAPS_BATCH,
+                       image->size.width > MOST_BAND_WIDTH ? 2 : band_rows};
     RF_TRY(rf_image_new(&state->between, between, scratch, error));
     RF_TRY(rf_image_new(image, (rf_size){size.width, op->feeds_store ? band_rows : size.height},
                         scratch, error));
