@@ -39,6 +39,17 @@ static bool unframe_span(rf_stream *stream, const rf_shard *shard, const uint64_
            rf_source_allows(shard->source, payload->size);
 }
 
+/* Small records in order: an earlier read brought this one, and was checked for a change. */
+static inline bool unframe_held(const rf_stream *stream, const rf_shard *shard,
+                                const uint64_t *starts, rf_bytes *payload) {
+    size_t span = starts[1] - starts[0];
+    return stream->file == &shard->file && !stream->unchecked && span &&
+           rf_stream_holds(stream, starts[0], span) &&
+           shard->container->unframe((rf_bytes){stream->buffer + (starts[0] - stream->start), span},
+                                     payload) &&
+           rf_source_allows(shard->source, payload->size);
+}
+
 static rf_status fail_mismatch(rf_stream *stream, const rf_shard *shard, const rf_frame *frame,
                                uint64_t end, rf_error *error) {
     if (frame->end < end &&
@@ -109,6 +120,8 @@ rf_status rf_reader_fetch(rf_reader *reader, int64_t position, size_t following,
     uint64_t number = position - shard->first_position;
     following = RF_MIN(following, shard->count - 1 - number);
     record->place = (rf_place){shard->number, position, shard->starts[number]};
+    if (unframe_held(&reader->stream, shard, shard->starts + number, &record->payload))
+        return RF_OK;
     rf_status status =
         fetch_span(reader, shard, shard->starts + number, following, &record->payload, error);
     return rf_shard_settle(&reader->stream, status, record->place, error);

@@ -30,10 +30,13 @@ typedef struct {
 /* NULL means see rf_arena_failure. */
 rf_deflate_block *rf_deflate_block_new(rf_arena *arena);
 
-/* Starts a block whose header begins at this bit of `first_byte`. Input goes on from the next. */
-void rf_deflate_block_start(rf_deflate_block *block, const rf_deflate_history *history,
-                            uint8_t first_byte, unsigned bit);
+/* What comes before the next block, or the one being read. The caller fills it in after a block
+ * that was read in another way. */
+rf_deflate_history *rf_deflate_block_history(rf_deflate_block *block);
 
-/* Adds what it makes to `history`. Both sizes are below 4 GiB. */
+/* Starts a block whose header begins at this bit of `first_byte`. Input goes on from the next. */
+void rf_deflate_block_start(rf_deflate_block *block, uint8_t first_byte, unsigned bit);
+
+/* Both sizes are below 4 GiB. */
 rf_block_progress rf_deflate_block_read(rf_deflate_block *block, rf_bytes input, uint8_t *into,
-                                        size_t room, rf_deflate_history *history);
+                                        size_t room);

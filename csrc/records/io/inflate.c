@@ -56,10 +56,10 @@ struct rf_inflater {
     uint64_t block_made;
     uint64_t repeated; /* How much of zlib's next output ISA-L has given already. */
     bool last_block, after_short_block;
+    bool history_with_fast; /* zlib has not been told what the latest blocks made. */
 
     uint64_t input_start, input_end;
     uint8_t input[INPUT_KEPT + INPUT_SIZE];
-    rf_deflate_history history;
 };
 
 /* Where output goes. */
@@ -142,13 +142,19 @@ static void start_member(rf_inflater *inflater, rf_bytes input) {
     inflater->gzip = input.size && *input.data == 0x1F;
     inflater->checksum = !inflater->gzip;
     inflater->length = inflater->trailer_read = 0;
-    inflater->last_block = false;
+    inflater->last_block = inflater->history_with_fast = false;
     inflateReset2(&inflater->z, GZIP_OR_ZLIB);
     inflater->stage = MEMBER_HEADER;
 }
 
 static rf_status run_zlib(rf_inflater *inflater, rf_bytes input, output *out, rf_error *error) {
     z_stream *z = &inflater->z;
+    if (inflater->stage == ZLIB_BLOCK && inflater->history_with_fast) {
+        const rf_deflate_history *history = rf_deflate_block_history(inflater->fast);
+        if (inflateSetDictionary(z, history->data, history->size) != Z_OK)
+            return rf_arena_failure(inflater->arena, error);
+        inflater->history_with_fast = false;
+    }
     z->next_in = (uint8_t *)input.data;
     z->avail_in = input.size;
     z->next_out = out->at;
@@ -189,23 +195,23 @@ static rf_status start_fast_block(rf_inflater *inflater, rf_error *error) {
         return rf_arena_failure(inflater->arena, error);
     rf_bytes header;
     RF_TRY(input_at(inflater, first, &header, error));
-    inflateGetDictionary(&inflater->z, inflater->history.data, &inflater->history.size);
-    rf_deflate_block_start(inflater->fast, &inflater->history, *header.data,
-                           inflater->block_bit % 8);
+    rf_deflate_history *history = rf_deflate_block_history(inflater->fast);
+    if (!inflater->history_with_fast)
+        inflateGetDictionary(&inflater->z, history->data, &history->size);
+    rf_deflate_block_start(inflater->fast, *header.data, inflater->block_bit % 8);
     inflater->offset = first + 1;
     inflater->stage = FAST_BLOCK;
     return RF_OK;
 }
 
-/* Makes zlib go on from the block's end, as if it had read the block. */
+/* Makes zlib go on from the block's end, with an empty window. */
 static rf_status end_fast_block(rf_inflater *inflater, rf_error *error) {
     uint64_t bit = inflater->block_bit;
     rf_bytes input;
     RF_TRY(input_at(inflater, bit / 8, &input, error));
     z_stream *z = &inflater->z;
     inflateReset(z);
-    if (inflateSetDictionary(z, inflater->history.data, inflater->history.size) != Z_OK)
-        return rf_arena_failure(inflater->arena, error);
+    inflater->history_with_fast = true;
     if (bit % 8)
         inflatePrime(z, 8 - bit % 8, *input.data >> bit % 8);
     end_block(inflater, bit);
@@ -213,8 +219,7 @@ static rf_status end_fast_block(rf_inflater *inflater, rf_error *error) {
 }
 
 static void read_fast_block(rf_inflater *inflater, rf_bytes input, output *out) {
-    rf_block_progress progress =
-        rf_deflate_block_read(inflater->fast, input, out->at, out->room, &inflater->history);
+    rf_block_progress progress = rf_deflate_block_read(inflater->fast, input, out->at, out->room);
     if (progress.outcome == RF_BLOCK_REFUSED) {
         inflater->offset = inflater->body_offset;
         inflater->repeated = inflater->block_made;

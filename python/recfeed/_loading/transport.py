@@ -15,7 +15,7 @@ from recfeed._native import CELL_BYTES, Budget, Reader, Records, Source, Window
 
 _STREAMED_BYTES, _STREAMED_RECORDS = 1 << 20, 4096  # in a window
 _GATHER_STEP = 2 << 20  # Between steps, the reading thread can see that it is no longer wanted.
-_READER_BYTES = 768 << 10  # zlib's state, and the buffers on either side of it.
+_READER_BYTES = 768 << 10  # The inflater's 320 KiB, and the buffer that it fills.
 _ROUNDING = 192 << 10
 
 
