@@ -103,7 +103,7 @@ static void read_as_detection_label(rf_bytes labels) {
     REQUIRE(status == RF_OK || rf_is_bad_sample(status));
     if (status == RF_OK) {
         rf_op ops[2];
-        rf_op_list list = {.ops = ops, .size = {64, 48}};
+        rf_op_list list = {.ops = ops, .capacity = 2, .size = {64, 48}};
         rf_op *warp = rf_add_op(&list, &rf_warp_op, list.size);
         warp->warp.x = (rf_linear){0.8, 0.6, -8};
         warp->warp.y = (rf_linear){-0.6, 0.8, 24};
