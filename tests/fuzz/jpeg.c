@@ -46,9 +46,10 @@ static rf_span span_within(int32_t length, rf_random *random) {
 
 /* A plan reduces only pictures that are too large to fuzz, so this asks the codec itself. */
 static rf_status decode_reduced(rf_image_source *source, rf_random random, outcome *out) {
-    RF_TRY(rf_jpeg_codec.open(source, &out->error));
+    RF_TRY(rf_image_source_open(source, &out->error));
     rf_jpeg_frame frame;
-    if (rf_area(source->size) > MAX_PIXELS || source->size.width < RF_LEAST_REDUCED_WIDTH ||
+    if (source->codec != &rf_jpeg_codec || rf_area(source->size) > MAX_PIXELS ||
+        source->size.width < RF_LEAST_REDUCED_WIDTH ||
         !rf_libjpeg_describe(source->libjpeg, &frame))
         return RF_OK;
     source->halvings = 1 + (int32_t)rf_random_below(&random, RF_MOST_HALVINGS);
@@ -76,7 +77,7 @@ static void render_reduced(rf_jpeg_choice choice, const rf_plan *plan, rf_bytes 
                               &scratch,
                               libjpeg,
                               &huffman,
-                              .codec = &rf_jpeg_codec,
+
                               .gray = plan->decode_gray,
                               .lenient = plan->lenient,
                               .max_scans = plan->max_scans};

@@ -33,6 +33,7 @@ def test_they_are_counted_and_the_first_is_named(path, caplog, policy, transform
     copy = pickle.loads(pickle.dumps(loader))
     list(copy)
     assert copy.stats.completed_images == 6
+    assert len(copy.stats) == 7  # Released programs unpack it.
 
 
 def test_they_are_bad_samples_by_default(path):

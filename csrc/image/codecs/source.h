@@ -42,8 +42,8 @@ typedef struct rf_image_source {
 
 /* A caller may stop after any call, so a codec keeps nothing that needs freeing. */
 typedef struct rf_codec {
-    /* Reads the header. Fails for a file that is cut short, since a rect may never reach the
-     * place. Allocates nothing that grows with the size that the header claims. */
+    /* Reads the header. This or `start` fails for a file that is cut short, since a rect may never
+     * reach the place. Allocates nothing that grows with the size that the header claims. */
     rf_status (*open)(rf_image_source *source, rf_error *error);
 
     /* Makes `image` the source's rect, complete or as a ring (see rf_image_new_ring).

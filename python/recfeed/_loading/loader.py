@@ -140,7 +140,7 @@ class Loader(Generic[BatchT]):
         """The rate, the time spent waiting, the memory in use and the bad samples."""
         job, totals, current = self._job, self._job.totals, self._current_iterator()
         held = current.memory_bytes if current else 0
-        return Stats(
+        stats = Stats(
             totals.samples,
             totals.samples / totals.seconds if totals.seconds else 0.0,
             totals.seconds,
@@ -148,8 +148,9 @@ class Loader(Generic[BatchT]):
             held or job.index_bytes + job.seek_points.store.used,
             job.settings.memory_limit,
             job.settings.faults.count,
-            totals.completed_images,
         )
+        stats.completed_images = totals.completed_images
+        return stats
 
     def close(self) -> None:
         """Ends the threads and frees the memory. Batches that were handed over stay valid."""

@@ -4,7 +4,19 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 
-class Stats(NamedTuple):
+class _StatsTuple(NamedTuple):
+    """The fields that programs may unpack, so their number is fixed."""
+
+    samples: int
+    samples_per_second: float
+    seconds: float
+    wait_seconds: float
+    memory_bytes: int
+    memory_limit: int
+    bad_samples: int
+
+
+class Stats(_StatsTuple):
     """Totals since the loader was made.
 
     Attributes:
@@ -15,16 +27,9 @@ class Stats(NamedTuple):
         memory_bytes: What the loader holds now, of `memory_limit`.
         memory_limit: In bytes.
         bad_samples: Those that were passed over.
-        completed_images: The damaged JPEGs that `strict=False` let through.
+        completed_images: The damaged JPEGs that `strict=False` let through. Only by name.
     """
 
-    samples: int
-    samples_per_second: float
-    seconds: float
-    wait_seconds: float
-    memory_bytes: int
-    memory_limit: int
-    bad_samples: int
     completed_images: int = 0
 
 
