@@ -58,6 +58,20 @@ def test_resizing_raw_pixels_updates_their_size(tmp_path):
     assert [found[key][0] for key in SIZE] == [10, 15, 3]
 
 
+@pytest.mark.parametrize("prefix", ["", "image/"])
+@pytest.mark.parametrize("mask_type", ["uint8", "float32"])
+def test_resizing_raw_pixels_keeps_the_size_that_a_raw_mask_needs(tmp_path, prefix, mask_type):
+    size = {prefix + key: value for key, value in SIZE.items()}
+    mask = PIXELS[1][..., 0].astype(mask_type).tobytes()
+    path = examples(tmp_path, [{"image_raw": PIXELS[0].tobytes(), "mask_raw": mask, **size}])
+    facts("pack", path, "-o", tmp_path / "b.tfrecord", "--resize", 10)
+    [found] = recfeed.open(tmp_path / "b.tfrecord").examples()
+    assert found["mask_raw"] == [mask]
+    assert {key: found[key][0] for key in size} == size
+    [batch] = recfeed.ImageLoader(tmp_path / "b.tfrecord", 1)
+    assert batch.images.shape == (1, 3, 10, 15)
+
+
 def test_pixels_that_do_not_fit_are_a_fault(tmp_path):
     path = examples(tmp_path, [{"image": bytes(size), **SIZE} for size in (1800, 1799, 1800)])
     [fault] = facts("verify", path, status=1)["faults"]

@@ -227,6 +227,8 @@ class Examples(Contents):
         facts = {"image/height": size[0], "image/width": size[1], "image/format": b"jpeg"}
         if was.format == "raw":
             facts |= zip(self.raw.keys, size, strict=False)
+            if self._has_other_pixels(example, was):  # Nothing else states their size.
+                facts = {"image/format": b"jpeg"}
         example |= {key: value for key, value in facts.items() if key in example}
         lists: dict[str, list[Any]] = {
             key: [[] if step is None else step for step in steps]
@@ -240,6 +242,11 @@ class Examples(Contents):
             "label_key": self.label_key if self._named_label else None,
         }
         return {name: key for name, key in keys.items() if key} | super().loader_arguments()
+
+    def _has_other_pixels(self, example: Mapping[str, Any], image: StoredImage) -> bool:
+        """Whether another feature may be a raw array of the image's size, such as its mask."""
+        others = (s for key in example if key != self.image_key for s in strings_of(example, key))
+        return any(other and len(other) % (image.height * image.width) == 0 for other in others)
 
     def _labels(self, example: dict[str, Any]) -> Values:
         values = example.get(self.label_key) if self.label_key else None
