@@ -108,6 +108,19 @@ def test_pack_keeps_exact_pngs_that_it_need_not_resize(tmp_path, format, out, fl
     assert "loses their values" in warning
 
 
+@pytest.mark.parametrize(
+    ("kind", "mode"), [("TIFF", "I;16"), ("PPM", "I;16"), ("TIFF", "P"), ("GIF", "P"), ("BMP", "P")]
+)
+def test_exact_values_are_looked_after_in_any_format(tmp_path, kind, mode):
+    deep = Image.fromarray(noise(20, 30, 2).view(np.uint16)[..., 0])
+    image = encode(deep if mode == "I;16" else Image.fromarray(PIXELS[0]).convert("P"), kind)
+    path, out = write_images(tmp_path, "recordio", [image]), tmp_path / "b.rec"
+    assert facts("pack", path, "-o", out, "--resize", 20)["warnings"] == []
+    assert image in recfeed.open(out)[0]
+    [warning] = facts("pack", path, "-o", out, "--resize", 10, "--force")["warnings"]
+    assert "loses their values" in warning
+
+
 def test_pillows_formats_are_packed_and_called_slow(tmp_path, format):
     images = [encode(PIXELS[0], kind) for kind in ("BMP", "GIF", "TIFF", "PPM")]
     path = write_images(tmp_path, format, images)

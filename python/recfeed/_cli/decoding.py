@@ -20,7 +20,6 @@ from recfeed._transforms.plan import compile_plan
 MOST_JPEG_SIDE = 65_500
 _MOST_BYTES_A_PIXEL = 8  # The coefficients of a progressive CMYK JPEG.
 _PILLOW_BYTES_A_PIXEL = 20  # Our copy, Pillow's, and its decoder's buffers.
-_COLOUR_TYPE_AT, _PALETTE = 25, 3  # In a PNG's header.
 
 
 class Resized(NamedTuple):
@@ -86,13 +85,13 @@ class Decoder:
     def resize(self, image: bytes, shape: RawShape | None, *, upright: bool) -> Resized | None:
         """Follows --resize and --quality. None for a sound image that is to be kept as it is."""
         stored = self.describe(image, shape)
-        if _has_exact_values(image, stored):
+        if _has_exact_values(stored):
             if min(stored.width, stored.height) == self._options.resize:
                 self.check(image)
                 return None
             if not next(self._lossy_resizes):
                 logger.warning(
-                    "--resize makes JPEGs of PNGs with 16 bits or a palette, which loses their "
+                    "--resize makes JPEGs of images with 16 bits or a palette, which loses their "
                     "values; pack depth maps and masks without it"
                 )
         plan = self._resizing("gray" if stored.channels == 1 else "rgb", upright)
@@ -129,6 +128,6 @@ class Decoder:
         )
 
 
-def _has_exact_values(image: bytes, stored: StoredImage) -> bool:
-    """Whether it is the kind of PNG in which depths and class numbers are kept."""
-    return stored.format == "PNG" and (stored.bits == 16 or image[_COLOUR_TYPE_AT] == _PALETTE)
+def _has_exact_values(stored: StoredImage) -> bool:
+    """Whether it has 16 bits or a palette, as depth maps and masks do."""
+    return stored.bits == 16 or (stored.stored_channels == 1 and stored.channels > 1)
