@@ -158,3 +158,10 @@ def test_bad_images():
     with pytest.raises(mx.MXNetError, match="no image"):
         recordio.unpack_img(recordio.pack(header, b""))
     assert mx.image.imdecode(encode(scene(9, 12), "WEBP")).shape == (9, 12, 3)
+
+
+@pytest.mark.parametrize("iscolor", [-1, 1])
+def test_a_tiff_is_always_turned_upright(iscolor):
+    pixels = scene(20, 30)
+    payload = recordio.pack((0, 1, 0, 0), encode(pixels, "TIFF", tiffinfo={274: 6}))
+    assert np.array_equal(recordio.unpack_img(payload, iscolor)[1], np.rot90(pixels, -1)[..., ::-1])

@@ -83,8 +83,8 @@ def _decode_like_opencv(encoded: bytes, flags: int) -> NDArray[Any]:
     channels, upright = 3 if flags & _COLOR else 1, flags >= 0
     if flags < 0 or flags & (_ANY_DEPTH | _ANY_COLOR):
         stored = describe_image(encoded)
-        if flags < 0:
-            channels = stored.channels
+        if flags < 0:  # OpenCV turns a TIFF upright whatever the flags.
+            channels, upright = stored.channels, stored.format == "TIFF"
         elif flags & _ANY_COLOR and stored.channels > 1:
             channels = 3
         if stored.bits == 16 and (flags < 0 or flags & _ANY_DEPTH):
