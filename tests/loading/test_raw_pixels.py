@@ -121,6 +121,7 @@ def test_an_encoded_image_ignores_what_is_beside_it(tmp_path, height):
         (raw(PICTURE) | {"height": -20, "width": -30}, "height -20, width -30"),
         (raw(PICTURE) | {"height": 2**32 + 20}, "height 4294967316"),
         (raw(PICTURE) | {"height": 2**62, "width": 4}, "width 4"),
+        (raw(PICTURE[..., 0]) | {"depth": 3}, r"depth 3. They fit image_shape=\(20, 30, 1\)$"),
         (raw(PICTURE.astype("f4")), "12 bytes a pixel; ExampleLoader"),
         (raw(PICTURE[..., 0].astype("f4")), "any other depth must be stated. They make 4 bytes"),
         (raw(noise(4, 4, 2)), '2 channels, .* 2 with mode="stored"'),

@@ -73,7 +73,10 @@ static rf_status explain_misfit(size_t size, rf_raw_shape shape, rf_error *error
     else
         rf_error_append(error, " and a depth of 1 or 3; any other depth must be stated");
     int64_t bytes = bytes_a_pixel(size, shape);
-    if (bytes)
+    if (bytes == 1 || bytes == 3) /* The depth is another image's, as it is beside a mask. */
+        rf_error_append(error, ". They fit image_shape=(%" PRId64 ", %" PRId64 ", %" PRId64 ")",
+                        shape.height, shape.width, bytes);
+    else if (bytes)
         rf_error_append(error,
                         ". They make %" PRId64 " bytes a pixel; ExampleLoader reads other types "
                         "than uint8, with Feature(raw=True)",
