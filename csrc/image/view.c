@@ -117,27 +117,35 @@ rf_status rf_view_run(const rf_view *view, rf_image *image, bool shared, void *o
     return RF_OK;
 }
 
-/* The ops are copied, since boxes may yet follow the view's own. */
-static rf_status reduce(rf_view *view, rf_image_source *source, int32_t halvings, rf_error *error) {
-    size_t bytes = view->drawn.count * sizeof(rf_op);
+static rf_status decode_and_run(const rf_view *view, rf_image_source *source, int32_t halvings,
+                                void *output, rf_error *error) {
+    source->halvings = halvings;
+    source->rect = view->input;
+    rf_image image;
+    RF_TRY(source->codec->start(source, rf_view_rows_at_once(view), &image, error));
+    return rf_view_run(view, &image, false, output, error);
+}
+
+/* Works on a copy of the ops, since boxes and a second try need the view's own. */
+static rf_status decode_reduced(rf_view view, rf_image_source *source, int32_t halvings,
+                                void *output, rf_error *error) {
+    size_t bytes = view.drawn.count * sizeof(rf_op);
     rf_op *ops = rf_arena_alloc(source->scratch, bytes);
     if (!ops)
         return rf_arena_failure(source->scratch, error);
-    view->drawn.ops = memcpy(ops, view->drawn.ops, bytes);
-    rf_reduce_ops(&view->drawn, halvings);
-    RF_TRY(trace_rects(view, error));
-    source->halvings = halvings;
-    source->rect = view->input;
-    return RF_OK;
+    view.drawn.ops = memcpy(ops, view.drawn.ops, bytes);
+    rf_reduce_ops(&view.drawn, halvings);
+    RF_TRY(trace_rects(&view, error));
+    return decode_and_run(&view, source, halvings, output, error);
 }
 
-rf_status rf_view_decode(const rf_view *drawn, rf_image_source *source, void *output,
+rf_status rf_view_decode(const rf_view *view, rf_image_source *source, void *output,
                          rf_error *error) {
-    rf_view view = *drawn;
-    int32_t halvings = source->codec->can_reduce ? rf_choose_halvings(&view.drawn) : 0;
-    if (halvings && source->codec->can_reduce(source))
-        RF_TRY(reduce(&view, source, halvings, error));
-    rf_image image;
-    RF_TRY(source->codec->start(source, rf_view_rows_at_once(&view), &image, error));
-    return rf_view_run(&view, &image, false, output, error);
+    int32_t halvings = source->codec->can_reduce ? rf_choose_halvings(&view->drawn) : 0;
+    if (halvings && source->codec->can_reduce(source)) {
+        rf_status status = decode_reduced(*view, source, halvings, output, error);
+        if (status != RF_BAD_IMAGE)
+            return status;
+    }
+    return decode_and_run(view, source, 0, output, error);
 }

@@ -122,7 +122,7 @@ static void check_file(rf_image_source source, sampling kind, bool progressive) 
         source.halvings = between(1, RF_MOST_HALVINGS);
         size = (rf_size){rf_reduced(size.width, source.halvings),
                          rf_reduced(size.height, source.halvings)};
-        rf_jpeg_choose(between(0, 2) ? RF_JPEG_OWN : RF_JPEG_LIBJPEG);
+        source.most_bits = SIZE_MAX;
     }
 
     const uint8_t *whole = decode_with_libjpeg(source.encoded, source.gray, source.halvings);

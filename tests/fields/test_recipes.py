@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import recfeed
+from decoders import decoder
 from detection import CLASSES, SIDES, payload
 from framing import write
 from pictures import encode, noise
@@ -75,6 +76,7 @@ def test_a_second_image_has_draws_of_its_own_and_may_be_of_another_size(pairs):
     assert not any(map(np.array_equal, first, second))
 
 
+@decoder("own")
 def test_each_image_of_a_record_has_its_own_seek_points(pairs):
     fields = [image_field("left", CROP, (24, 24)), image_field("right", OTHER_CROP, (16, 20))]
     one, two = loader_of(pairs, fields[:1]), loader_of(pairs, fields)

@@ -44,7 +44,8 @@ static rf_span span_within(int32_t length, rf_random *random) {
     return (rf_span){start, 1 + (int32_t)rf_random_below(random, length - start)};
 }
 
-/* A plan reduces only pictures that are too large to fuzz, so this asks the codec itself. */
+/* A plan reduces only pictures that are too large to fuzz, so this asks the codec itself.
+ * libjpeg-turbo has no part in that, so the plain kernels are the judge. */
 static rf_status decode_reduced(rf_image_source *source, rf_random random, outcome *out) {
     RF_TRY(rf_image_source_open(source, &out->error));
     rf_jpeg_frame frame;
@@ -52,6 +53,7 @@ static rf_status decode_reduced(rf_image_source *source, rf_random random, outco
         source->size.width < RF_LEAST_REDUCED_WIDTH ||
         !rf_libjpeg_describe(source->libjpeg, &frame))
         return RF_OK;
+    source->most_bits = SIZE_MAX;
     source->halvings = 1 + (int32_t)rf_random_below(&random, RF_MOST_HALVINGS);
     source->rect.x = span_within(rf_reduced(source->size.width, source->halvings), &random);
     source->rect.y = span_within(rf_reduced(source->size.height, source->halvings), &random);
@@ -65,14 +67,14 @@ static rf_status decode_reduced(rf_image_source *source, rf_random random, outco
     return RF_OK;
 }
 
-static void render_reduced(rf_jpeg_choice choice, const rf_plan *plan, rf_bytes file,
-                           outcome *out) {
+static void render_reduced(unsigned features, const rf_plan *plan, rf_bytes file, outcome *out) {
     static rf_libjpeg *libjpeg;
     static rf_huffman_tables huffman;
     static rf_arena scratch;
     if (!libjpeg && !(libjpeg = rf_libjpeg_new()))
         abort();
-    rf_jpeg_choose(choice);
+    rf_jpeg_choose(RF_JPEG_FASTEST);
+    rf_cpu_allow(features);
     rf_image_source source = {file,
                               &scratch,
                               libjpeg,
@@ -136,8 +138,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     }
 
     if (!rf_random_below(&random, 4)) {
-        render_reduced(RF_JPEG_LIBJPEG, &plan, file, &expected);
-        render_reduced(RF_JPEG_FASTEST, &plan, file, &found);
+        render_reduced(0, &plan, file, &expected);
+        render_reduced(~0u, &plan, file, &found);
         if (!agree(&expected, &found))
             abort();
     }

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image, ImageDraw, ImageOps
 
 import recfeed
-from decoders import decoder
+from decoders import decoder, with_bad_code
 from pictures import encode, noise, scene
 from recfeed import transforms as T
 
@@ -47,8 +47,12 @@ def test_a_soft_picture_is_reduced_and_stays_near_pillow(subsampling, progressiv
     expected = Image.open(io.BytesIO(data)).resize((width, height), Image.Resampling.BILINEAR)
     assert distance(pixels, expected) < 1
     assert not np.array_equal(pixels, at_full_size(data, resize))
-    with decoder("libjpeg"):
+    with decoder("fastest", simd=False):
         assert np.array_equal(pixels, recfeed.decode_image(data, transform=resize))
+    with decoder("libjpeg"):
+        assert np.array_equal(
+            at_full_size(data, resize), recfeed.decode_image(data, transform=resize)
+        )
 
 
 @pytest.mark.parametrize("line_spacing", [12, 50, 100, 150, 200, 300])
@@ -86,3 +90,21 @@ def test_other_pictures_are_decoded_in_full(make, transform):
     data = make()
     pixels = recfeed.decode_image(data, transform=transform)
     assert np.array_equal(pixels, at_full_size(data, transform))
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+def test_a_crop_of_the_one_detailed_part_is_decoded_in_full(progressive):
+    page = np.full((HEIGHT, WIDTH, 3), 255, np.uint8)
+    page[350:550, 550:750] = noise(200, 200)
+    data = encode(page, "JPEG", progressive=progressive)
+    whole, patch = T.Resize(50), [T.CenterCrop(200), T.Resize(50)]
+    assert not np.array_equal(
+        recfeed.decode_image(data, transform=whole), at_full_size(data, whole)
+    )
+    assert np.array_equal(recfeed.decode_image(data, transform=patch), at_full_size(data, patch))
+
+
+def test_damage_is_reported_as_at_full_size():
+    data = with_bad_code(soft())
+    with pytest.raises(recfeed.ImageDecodeError, match="cannot decode the JPEG"):
+        recfeed.decode_image(data, transform=T.Resize(50))

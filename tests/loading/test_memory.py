@@ -6,6 +6,7 @@ import pytest
 
 import recfeed
 from bench import hostile
+from decoders import decoder
 from framing import tile, write_images
 from pictures import encode, scene
 from processes import run_python
@@ -74,10 +75,13 @@ def test_what_decoding_holds(tmp_path, kind, options, bytes_a_pixel):
         return list(ImageLoader(path, 1, T.Resize((128, 64)), threads=1, memory_limit=memory_limit))
 
     held = 2048 * 1024 * bytes_a_pixel
-    assert len(load(held + (2 << 20))) == 1
     if held:
+        assert len(load(held + (2 << 20))) == 1
         with pytest.raises(recfeed.LimitError, match="working memory"):
             load(held)
+    else:
+        with decoder("own"):  # Even where there is no vector code.
+            assert len(load(2 << 20)) == 1
 
 
 def test_a_limit_too_small_for_one_batch_says_what_is_needed(tmp_path):

@@ -212,7 +212,9 @@ def test_sequences_with_no_context(tmp_path):
 @pytest.mark.parametrize("name", ["verify", "repair", "pack"])
 def test_each_suspicious_image_is_named(tmp_path, monkeypatch, name):
     monkeypatch.setattr(report, "_MOST_KEPT_BY_RECORD", 2)
-    monkeypatch.setattr(decoding.Decoder, "check", lambda _, image: "odd" * (image == tile(1)))
+    monkeypatch.setattr(
+        decoding.Decoder, "check", lambda _, image, shape: "odd" * (image == tile(1))
+    )
     path = write_images(tmp_path, "recordio", [tile(0), tile(1)] * 5)
     words = [name, path, *["-o", tmp_path / "out.rec", "--force"] * (name != "verify")]
     lines = command(*words).err.splitlines()

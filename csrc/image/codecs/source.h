@@ -34,6 +34,8 @@ typedef struct rf_image_source {
      * value's high byte. */
     rf_image low_bytes;
 
+    size_t most_bits; /* Set by `can_reduce`: a rect that has more is too detailed for halvings. */
+
     bool completed; /* Set by any call: `lenient` let it make pixels up. */
 
     /* Set by any call: a sign of damage that does not stop decoding, in words. Or NULL. */
@@ -58,9 +60,10 @@ typedef struct rf_codec {
     /* Optional. Once the whole image is decoded, reads what follows it for signs of damage. */
     rf_status (*read_trailer)(rf_image_source *source, rf_error *error);
 
-    /* Optional. Whether the open image can be decoded with `halvings`, each pixel being about the
-     * mean of those that it stands for. */
-    bool (*can_reduce)(const rf_image_source *source);
+    /* Optional. Whether to try the source's rect with `halvings`, each pixel being about the mean
+     * of those that it stands for. If that fails with RF_BAD_IMAGE, it can be started again
+     * without. */
+    bool (*can_reduce)(rf_image_source *source);
 } rf_codec;
 
 extern const rf_codec rf_jpeg_codec, rf_png_codec, rf_webp_codec;

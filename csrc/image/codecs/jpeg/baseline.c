@@ -10,7 +10,8 @@ typedef struct {
     rf_planes planes;
     /* The run's coefficients, by component and row of blocks. */
     rf_block_pair strips[RF_JPEG_COMPONENTS][2][RUN_MCUS];
-    rf_seek_point *seek_points; /* NULL, or one for the end of each row of MCUs. */
+    rf_seek_point *seek_points;  /* NULL, or one for the end of each row of MCUs. */
+    size_t kept_bits, most_bits; /* Of the needed MCUs. */
     rf_scan scan;
 } baseline;
 
@@ -48,6 +49,7 @@ static bool read_mcu_row(rf_planes *planes, int32_t row) {
         return finish_row(decoder, row, planes->mcus_across);
     if (!rf_scan_read(scan, columns.start, false))
         return false;
+    size_t before = rf_scan_bits_read(scan);
     for (int32_t done = 0; done < columns.length; done += RUN_MCUS) {
         rf_span run = {done, RF_MIN(RUN_MCUS, columns.length - done)};
         if (!rf_scan_read(scan, run.length, true))
@@ -56,7 +58,9 @@ static bool read_mcu_row(rf_planes *planes, int32_t row) {
             if (!transform_run(decoder, i, row, run))
                 return false;
     }
-    return finish_row(decoder, row, planes->mcus_across - rf_span_end(columns));
+    decoder->kept_bits += rf_scan_bits_read(scan) - before;
+    return decoder->kept_bits <= decoder->most_bits &&
+           finish_row(decoder, row, planes->mcus_across - rf_span_end(columns));
 }
 
 static bool is_at_end(const rf_planes *planes) {
@@ -88,6 +92,8 @@ rf_planes *rf_baseline_new(const rf_image_source *source, const rf_jpeg_frame *f
         return NULL;
     decoder->planes.read_mcu_row = read_mcu_row;
     decoder->planes.is_at_end = is_at_end;
+    decoder->kept_bits = 0;
+    decoder->most_bits = source->halvings ? source->most_bits : SIZE_MAX;
     decoder->seek_points = source->seek_points;
     rf_scan_start(&decoder->scan, frame, decoder->planes.kernels);
     for (int32_t i = 0; i < frame->component_count; i++) {

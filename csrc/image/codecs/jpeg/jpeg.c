@@ -46,26 +46,33 @@ static rf_status open_jpeg(rf_image_source *source, rf_error *error) {
     return RF_OK;
 }
 
-/* Bits a pixel, times the root of the mean quantizer. That hardly changes with a file's quality. */
-static double detail_of(const rf_jpeg_frame *frame, rf_size size) {
+/* Detail is bits a pixel times the root of the mean quantizer, which hardly changes with quality.
+ */
+static double most_bits_a_pixel(const rf_jpeg_frame *frame) {
     double quantizers = 0;
     for (int32_t i = 0; i < RF_BLOCK_AREA; i++)
         quantizers += frame->components[0].quantizers[i];
-    return 8.0 * (double)frame->scan.size / (double)rf_area(size) *
-           sqrt(quantizers / RF_BLOCK_AREA);
+    return MOST_REDUCED_DETAIL / sqrt(RF_MAX(quantizers / RF_BLOCK_AREA, 1));
 }
 
-/* Only our own decoder is faster at a reduced size. The answer must not depend on which decoder is
- * wanted, since it decides the pixels. */
-static bool can_reduce(const rf_image_source *source) {
+/* A baseline decoder counts the rect's own bits as it goes. A progressive one does not, so there
+ * all of the file's are taken to lie in the rect. */
+static bool can_reduce(rf_image_source *source) {
     rf_jpeg_frame frame;
-    return rf_libjpeg_describe(source->libjpeg, &frame) &&
-           source->size.width >= RF_LEAST_REDUCED_WIDTH &&
-           detail_of(&frame, source->size) <= MOST_REDUCED_DETAIL;
+    if (chosen == RF_JPEG_LIBJPEG || source->size.width < RF_LEAST_REDUCED_WIDTH ||
+        !rf_libjpeg_describe(source->libjpeg, &frame))
+        return false;
+    double most = most_bits_a_pixel(&frame);
+    source->most_bits = (size_t)(most * (double)rf_area(rf_rect_size(source->rect)));
+    size_t bits = 8 * frame.scan.size;
+    return bits <=
+           (frame.progressive ? source->most_bits : (size_t)(most * (double)rf_area(source->size)));
 }
 
 static rf_status start_libjpeg(rf_image_source *source, int32_t rows_at_once, rf_image *image,
                                rf_error *error) {
+    if (source->halvings)
+        return rf_fail(error, RF_BAD_IMAGE, "this JPEG must be decoded at its full size");
     if (chosen == RF_JPEG_OWN)
         return rf_fail(error, RF_BAD_IMAGE, "this JPEG needs libjpeg-turbo, which is switched off");
     return rf_libjpeg_start(source, rows_at_once, image, error);
@@ -92,7 +99,8 @@ static rf_status start_either(rf_image_source *source, int32_t rows_at_once, rf_
                       (!frame.progressive || rf_scan_script_read(&script, source, &frame));
     if (is_regular && frame.progressive)
         rf_libjpeg_defer_damage(source->libjpeg);
-    if (is_regular && own_is_wanted() && (frame.progressive || rf_baseline_prepare(source, &frame)))
+    if (is_regular && (own_is_wanted() || source->halvings) &&
+        (frame.progressive || rf_baseline_prepare(source, &frame)))
         return start_own(source, &frame, &script, rows_at_once, image, error);
     return start_libjpeg(source, rows_at_once, image, error);
 }

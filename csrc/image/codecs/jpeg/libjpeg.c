@@ -316,8 +316,6 @@ rf_status rf_libjpeg_start(rf_image_source *source, int32_t rows_at_once, rf_ima
         return error->status;
     if (info->out_color_space != JCS_CMYK)
         info->out_color_space = source->gray ? JCS_GRAYSCALE : JCS_EXT_RGBA;
-    info->scale_num = 1;
-    info->scale_denom = 1 << source->halvings;
     jpeg_start_decompress(info);
     if (jpeg->extent.lacks_end_marker && !had_every_scan(info))
         on_cut_short(jpeg);
@@ -358,11 +356,9 @@ static void finish_row(const rf_libjpeg *jpeg, uint8_t *row) {
 /* Upsampling down the columns reaches one pixel further. */
 static bool needs_damaged_row(const rf_libjpeg *jpeg, rf_span band) {
     int32_t blocks_down = jpeg->info.max_v_samp_factor;
-    bool upsamples = jpeg->info.output_height >
-                     jpeg->info.comp_info[jpeg->info.num_components - 1].downsampled_height;
-    int32_t reach = upsamples && !jpeg->source->gray;
+    int32_t reach = blocks_down > 1 && !jpeg->source->gray;
     int32_t last = jpeg->source->rect.y.start + rf_span_end(band) - 1 + reach;
-    return last / (blocks_down * DCTSIZE >> jpeg->source->halvings) >= jpeg->damaged_row;
+    return last / (blocks_down * DCTSIZE) >= jpeg->damaged_row;
 }
 
 static void decode_band(rf_libjpeg *jpeg, const rf_image *image, rf_span band) {

@@ -99,12 +99,12 @@ bool rf_scan_read(rf_scan *scan, int32_t count, bool keep) {
     return predictors_fit(scan);
 }
 
-static size_t bits_read(const rf_scan *scan) {
+size_t rf_scan_bits_read(const rf_scan *scan) {
     return scan->unstuffed * 8 - (size_t)bits_left(scan);
 }
 
 uint64_t rf_scan_seek_point(const rf_scan *scan) {
-    uint64_t seek_point = bits_read(scan);
+    uint64_t seek_point = rf_scan_bits_read(scan);
     if (seek_point >> POSITION_BITS)
         return 0;
     for (int32_t i = 0; i < RF_JPEG_COMPONENTS; i++) {
@@ -119,7 +119,7 @@ uint64_t rf_scan_seek_point(const rf_scan *scan) {
 /* The bytes on the way are still unstuffed, which takes a tenth of the time of skipping them. */
 bool rf_scan_jump(rf_scan *scan, uint64_t seek_point, int32_t mcus) {
     size_t target = seek_point >> (64 - POSITION_BITS);
-    if (target < bits_read(scan))
+    if (target < rf_scan_bits_read(scan))
         return false;
     while (target > scan->unstuffed * 8) {
         leave_bits(scan, 0);

@@ -55,6 +55,8 @@ void rf_scan_start(rf_scan *scan, const rf_jpeg_frame *frame,
  * which must be zero. False when the data is damaged or unusual. */
 bool rf_scan_read(rf_scan *scan, int32_t count, bool keep);
 
+size_t rf_scan_bits_read(const rf_scan *scan);
+
 /* Whether the image's end marker comes next. */
 bool rf_scan_is_at_end(const rf_scan *scan);
 
