@@ -186,3 +186,11 @@ def test_large_files_of_noise(quality, subsampling):
             noise(1100, 1700), "JPEG", quality=quality, subsampling=subsampling, **options
         )
         assert (recfeed.decode_image(data) == np.asarray(Image.open(io.BytesIO(data)))).all()
+
+
+@pytest.mark.parametrize("length", [0, 1, 2])
+@pytest.mark.parametrize("marker", [0xC4, 0xDB, 0xDD, 0xE0, 0xEE, 0xFE])
+def test_an_empty_segment_between_scans_gets_the_same_verdict(marker, length):
+    at = PROGRESSIVE.rindex(b"\xff\xda")
+    data = PROGRESSIVE[:at] + bytes([0xFF, marker, 0, length]) + PROGRESSIVE[at:]
+    assert outcome("fastest", plan(), data) == outcome("libjpeg", plan(), data)

@@ -107,8 +107,8 @@ static bool is_complete(const progress *state) {
 
 /* libjpeg-turbo has accepted the header, so only later segments can be of an unwelcome kind. */
 static bool read_segment(progress *state, int marker, rf_bytes segment, bool in_header) {
-    if (marker == RF_DHT)
-        return read_codes(state, segment);
+    if (marker == RF_DHT) /* An empty one may have a length below 2, which libjpeg refuses. */
+        return segment.size && read_codes(state, segment);
     if (marker != RF_DRI)
         return in_header || marker == RF_COM || (marker >= RF_APP0 && marker <= RF_APP15);
     if (segment.size != 2)
