@@ -193,4 +193,4 @@ def test_large_files_of_noise(quality, subsampling):
 def test_an_empty_segment_between_scans_gets_the_same_verdict(marker, length):
     at = PROGRESSIVE.rindex(b"\xff\xda")
     data = PROGRESSIVE[:at] + bytes([0xFF, marker, 0, length]) + PROGRESSIVE[at:]
-    assert outcome("fastest", plan(), data) == outcome("libjpeg", plan(), data)
+    assert outcome("fastest", plan(None), data) == outcome("libjpeg", plan(None), data)
