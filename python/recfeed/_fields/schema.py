@@ -3,12 +3,13 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from recfeed._base import checks
+from recfeed._fields.padding import pad_rows
 
 _MOST_ITEMS = 1 << 32  # More than any record holds.
 
@@ -18,6 +19,17 @@ class Ragged(NamedTuple):
 
     values: NDArray[Any]
     offsets: NDArray[np.int64]
+
+    def to_padded(self, length: int | None = None, fill: Any = 0) -> tuple[Any, Any]:
+        """The rows as one array of (N, length, ...), and a mask of (N, length).
+
+        The mask is True where there is an item. Tensors give tensors, on the same device.
+
+        Args:
+            length: Longer rows are cut to this. By default it is the length of the longest.
+            fill: What pads the shorter rows. For byte strings, 0 stands for b"".
+        """
+        return pad_rows(self.values, self.offsets, length, fill)
 
 
 Ragged.__module__ = "recfeed"
@@ -32,6 +44,8 @@ class Feature:
         shape: Of one record's values. A first side of None takes any length, and gives `Ragged`.
         default: For a record that lacks the feature. It is broadcast to the shape.
         raw: Join the feature's byte strings, and read them as little-endian `dtype`.
+        encoding: Decode each of the feature's byte strings, and join the results. "zlib" inflates
+            it to little-endian `dtype`, and "tensor" reads what `tf.io.serialize_tensor` wrote.
     """
 
     __module__ = "recfeed"
@@ -40,6 +54,7 @@ class Feature:
     shape: tuple[int | None, ...]
     default: Any
     raw: bool
+    encoding: str | None = None  # Older pickles have none of their own.
 
     def __init__(
         self,
@@ -47,26 +62,35 @@ class Feature:
         shape: int | Iterable[int | None] = (),
         default: Any = None,
         raw: bool = False,
+        encoding: Literal["zlib", "tensor"] | None = None,
     ) -> None:
         vars(self).update(
             dtype=_dtype_name(dtype),
             shape=_shape(shape),
             default=default,
             raw=checks.flag("raw", raw),
+            encoding=encoding,
         )
-        if raw and self.dtype in ("bytes", "bool"):
+        if encoding not in (None, "zlib", "tensor"):
+            raise ValueError(f'encoding must be "zlib", "tensor" or None, not {encoding!r:.80}')
+        if raw and encoding:
+            raise ValueError(
+                f"encoding={encoding!r} gives numbers by itself, so leave out raw=True"
+            )
+        if raw and self.dtype == "bytes":
             raise ValueError('raw=True reads bytes as numbers, so it needs a dtype such as "uint8"')
         default_values(self)
 
     def _identity(self) -> tuple[object, ...]:
         default = default_values(self)
-        return self.dtype, self.shape, self.raw, None if default is None else repr(default.tolist())
+        plain_default = None if default is None else repr(default.tolist())
+        return self.dtype, self.shape, self.raw, self.encoding, plain_default
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Feature) and self._identity() == other._identity()
 
     def __hash__(self) -> int:
-        return hash((self.dtype, self.shape, self.raw))
+        return hash((self.dtype, self.shape, self.raw, self.encoding))
 
     def __repr__(self) -> str:
         arguments = [f'"{self.dtype}"']
@@ -77,6 +101,8 @@ class Feature:
             arguments.append(f"default={_literal(plain)}")
         if self.raw:
             arguments.append("raw=True")
+        if self.encoding:
+            arguments.append(f'encoding="{self.encoding}"')
         return f"recfeed.Feature({', '.join(arguments)})"
 
 
