@@ -11,6 +11,7 @@ from recfeed._base.errors import (
 )
 from recfeed._datasets.dataset import Dataset, open
 from recfeed._fields.boxes import Boxes
+from recfeed._fields.image_feature import ImageFeature
 from recfeed._fields.schema import Feature, Ragged
 from recfeed._images.decode import decode_image
 from recfeed._loading.example_loader import ExampleBatch, ExampleLoader
@@ -32,6 +33,7 @@ __all__ = [
     "FormatError",
     "ImageBatch",
     "ImageDecodeError",
+    "ImageFeature",
     "ImageLoader",
     "LimitError",
     "Ragged",

@@ -15,6 +15,7 @@ from recfeed._datasets.options import MAX_NESTING, MAX_RECORD_BYTES, OpenOptions
 from recfeed._datasets.record_files import RecordFiles
 from recfeed._fields import inference, parsers
 from recfeed._fields.schema import Feature
+from recfeed._fields.schema_fields import Schema
 
 
 class Dataset:
@@ -92,7 +93,7 @@ class Dataset:
             raise KeyError(f"{key!r} is a key in several shards; open the one that you mean")
         return self[position]
 
-    def examples(self, schema: Mapping[str, Feature] | None = None) -> Iterator[dict[str, Any]]:
+    def examples(self, schema: Schema | None = None) -> Iterator[dict[str, Any]]:
         """Iterates over the records as tf.Examples.
 
         With no schema, each feature is a 1-D array or a list of bytes. With one, the features that
@@ -101,7 +102,7 @@ class Dataset:
         return self._parsed(parsers.example_parser(schema, self._max_nesting))
 
     def sequence_examples(
-        self, schema: Mapping[str, Feature] | None = None
+        self, schema: Schema | None = None
     ) -> Iterator[tuple[dict[str, Any], dict[str, list[Any]]]]:
         """Iterates over tf.SequenceExamples as pairs of context and feature lists.
 

@@ -80,7 +80,3 @@ class ColumnField(Field):
         raw = kind == "bytes" and not self.strings
         item = _STRING_OVERHEAD if self.strings else 0 if raw else self.stored.itemsize
         return 16 + string_bytes + count * item
-
-
-def columns_of(schema: dict[str, Feature]) -> list[ColumnField]:
-    return [ColumnField(key, feature) for key, feature in schema.items()]

@@ -1,13 +1,12 @@
 """Iterating over a dataset's records as Examples."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from itertools import chain
 from typing import Any, Generic, Self, TypeVar
 
 from recfeed._base.errors import Error
-from recfeed._fields.columns import columns_of
 from recfeed._fields.recipe import Recipe
-from recfeed._fields.schema import Feature, check_schema
+from recfeed._fields.schema_fields import Schema, check_schema, fields_of
 from recfeed._native import Records, parse_example, parse_feature_lists
 
 ParsedT = TypeVar("ParsedT")
@@ -50,19 +49,15 @@ class Parsed(Generic[ParsedT]):
         raise StopIteration
 
 
-def example_parser(
-    schema: Mapping[str, Feature] | None, max_nesting: int
-) -> Callable[[bytes], Example]:
+def example_parser(schema: Schema | None, max_nesting: int) -> Callable[[bytes], Example]:
     if schema is None:
         return lambda payload: parse_example(payload, max_nesting)
     checked = check_schema("schema", schema)
-    recipe = Recipe("example", columns_of(checked), max_nesting)
+    recipe = Recipe("example", fields_of(checked), max_nesting)
     # `strict` would cost each small record a few percent.
     return lambda payload: dict(zip(checked, recipe.make_row(payload)))  # noqa: B905
 
 
-def sequence_parser(
-    schema: Mapping[str, Feature] | None, max_nesting: int
-) -> Callable[[bytes], SequenceExample]:
+def sequence_parser(schema: Schema | None, max_nesting: int) -> Callable[[bytes], SequenceExample]:
     context = example_parser(schema, max_nesting)
     return lambda payload: (context(payload), parse_feature_lists(payload, max_nesting))

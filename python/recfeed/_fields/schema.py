@@ -1,7 +1,7 @@
 """What a user asks of an Example's features."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -147,15 +147,6 @@ def default_values(feature: Feature) -> NDArray[Any] | None:
         raise ValueError(
             f"default={feature.default!r:.80} does not fit {feature.dtype} of shape {feature.shape}"
         ) from None
-
-
-def check_schema(name: str, schema: object) -> dict[str, Feature]:
-    if not isinstance(schema, Mapping):
-        raise TypeError(f"{name} must map names to recfeed.Feature, not be {schema!r:.80}")
-    for key, feature in schema.items():
-        if not (isinstance(key, str) and isinstance(feature, Feature)):
-            raise TypeError(f"{name} must map names to recfeed.Feature, not {key!r} to {feature!r}")
-    return dict(schema)
 
 
 def _dtype_name(dtype: DTypeLike) -> str:

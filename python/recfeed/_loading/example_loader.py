@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,18 @@ from recfeed._datasets.options import MAX_NESTING, MAX_RECORD_BYTES, OpenOptions
 from recfeed._datasets.record_set import RecordSet
 from recfeed._datasets.selection import Selection
 from recfeed._datasets.survey import Sizes, Survey
-from recfeed._fields.columns import columns_of
+from recfeed._fields.image_feature import compile_with_defaults
 from recfeed._fields.inference import default_sample, infer
 from recfeed._fields.recipe import Recipe
 from recfeed._fields.rows import Rows
-from recfeed._fields.schema import Feature, check_schema
+from recfeed._fields.schema_fields import (
+    AnyFeature,
+    Schema,
+    check_schema,
+    fields_of,
+    find_first_images,
+)
+from recfeed._images.decode import StoredImage
 from recfeed._loading.job import Job
 from recfeed._loading.loader import Loader
 from recfeed._loading.sampling import Sampling
@@ -42,11 +50,19 @@ class ExampleBatch(dict[str, Any]):
 class ExampleMaker:
     """The `Maker` of an `ExampleLoader`."""
 
-    schema: dict[str, Feature]
+    schema: dict[str, AnyFeature]
     sizes: Sizes
+    first_images: dict[str, StoredImage] | None = None  # of the `ImageFeature`s
+    gives_tensors: bool = False
 
     def recipe(self, records: RecordSet) -> Recipe:
-        return Recipe("example", columns_of(self.schema), records.options.max_nesting)
+        fields = fields_of(
+            self.schema,
+            locate=records.locate,
+            first_images=self.first_images,
+            compile=partial(compile_with_defaults, bfloat16=self.gives_tensors),
+        )
+        return Recipe("example", fields, records.options.max_nesting)
 
     def batch(self, values: list[Any], rows: Rows) -> ExampleBatch:
         batch = ExampleBatch(zip(self.schema, values, strict=True))
@@ -65,7 +81,8 @@ class ExampleLoader(Loader[ExampleBatch]):
     Args:
         source: Whatever `recfeed.open` takes, or a dataset.
         batch_size: Rows in a batch.
-        schema: Maps the names of the features wanted to `Feature`. By default it is inferred.
+        schema: Maps the names of the features wanted to `Feature` or `ImageFeature`. By default it
+            is inferred.
 
     Attributes:
         schema: The schema in use.
@@ -73,11 +90,13 @@ class ExampleLoader(Loader[ExampleBatch]):
 
     __module__ = "recfeed"
 
+    _gives_tensors = False  # NumPy has no bfloat16.
+
     def __init__(
         self,
         source: AnySource,
         batch_size: int,
-        schema: Mapping[str, Feature] | None = None,
+        schema: Schema | None = None,
         *,
         shuffle: bool = False,
         seed: int = 0,
@@ -120,8 +139,11 @@ class ExampleLoader(Loader[ExampleBatch]):
         selection, limit = Selection.checked(records, indices), settings.memory_limit
         if checked is None:  # From all the records, so that every choice of them has one schema.
             sample = default_sample(Selection(records).first_records(limit))
-            checked = infer(sample, records.options.max_nesting)
+            checked = dict(infer(sample, records.options.max_nesting))
         self.schema = checked
         sizes = Survey(selection.first_records(limit), "example", records.options).sizes
-        job = Job(selection, settings, ExampleMaker(dict(checked), sizes), sampling)
+        payloads = (record.payload for record in selection.first_records(limit))
+        images = find_first_images(checked, payloads, records.options.max_nesting)
+        maker = ExampleMaker(dict(checked), sizes, images, self._gives_tensors)
+        job = Job(selection, settings, maker, sampling)
         super().__init__(job, owns_records=not is_open(source))

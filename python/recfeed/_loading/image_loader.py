@@ -15,7 +15,7 @@ from recfeed._datasets.options import MAX_NESTING, MAX_RECORD_BYTES, OpenOptions
 from recfeed._datasets.selection import Selection
 from recfeed._fields.labels import Labelling, check_label_dtype
 from recfeed._fields.raw_pixels import check_image_shape
-from recfeed._fields.schema import Feature, check_schema
+from recfeed._fields.schema_fields import Schema, check_schema, find_first_images
 from recfeed._loading.image_batch import ImageBatch
 from recfeed._loading.image_maker import ImageMaker
 from recfeed._loading.job import Job
@@ -110,7 +110,7 @@ class ImageLoader(Loader[ImageBatch]):
         index_dir: discovery.PathLike | None = None,
         storage_options: Mapping[str, Any] | None = None,
         boxes: bool = False,
-        features: Mapping[str, Feature] | None = None,
+        features: Schema | None = None,
         image_key: str | None = None,
         image_shape: Sequence[int] | None = None,
         label_key: str | None = None,
@@ -173,7 +173,11 @@ class ImageLoader(Loader[ImageBatch]):
         if label_width and found.label_width:
             found = found._replace(label_width=label_width, any_width=True)
         labelling = Labelling(dtype, found.label_width, fill_label)
-        maker = ImageMaker(transform, compile, found, labelling, boxes, columns)
+        payloads = (record.payload for record in selection.first_records(settings.memory_limit))
+        images = find_first_images(columns, payloads, selection.records.options.max_nesting)
+        maker = ImageMaker(
+            transform, compile, found, labelling, boxes, columns, first_images=images
+        )
         super().__init__(
             Job(selection, settings, maker, sampling), owns_records=not is_open(source)
         )

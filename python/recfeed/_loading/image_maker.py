@@ -14,7 +14,6 @@ from recfeed._datasets.layout import Layout
 from recfeed._datasets.record_set import RecordSet
 from recfeed._datasets.survey import Sizes
 from recfeed._fields.boxes import BoxesField, FlawWatch
-from recfeed._fields.columns import columns_of
 from recfeed._fields.field import Field, integer_range
 from recfeed._fields.images import ImageField
 from recfeed._fields.labels import (
@@ -27,7 +26,8 @@ from recfeed._fields.labels import (
 from recfeed._fields.mixing import MixField
 from recfeed._fields.recipe import Recipe
 from recfeed._fields.rows import Rows
-from recfeed._fields.schema import Feature
+from recfeed._fields.schema_fields import AnyFeature, fields_of
+from recfeed._images.decode import StoredImage
 from recfeed._loading.image_batch import ImageBatch
 from recfeed._native import Plan
 
@@ -37,13 +37,14 @@ class ImageMaker:
     """The `Maker` of an `ImageLoader`."""
 
     transform: object
-    compile: Callable[[object], Plan]
+    compile: Callable[..., Plan]
     layout: Layout
     labelling: Labelling
     boxes: bool
-    features: dict[str, Feature]
+    features: dict[str, AnyFeature]
     labels_are_ids: bool = False  # For a caller that looks labels up by a record's id.
     flaw_watch: FlawWatch = field(default_factory=FlawWatch)
+    first_images: dict[str, StoredImage] | None = None  # of the `ImageFeature`s
 
     @property
     def sizes(self) -> Sizes:
@@ -73,7 +74,13 @@ class ImageMaker:
             fields.append(labels_field(records, self.layout, self.labelling))
         if self.boxes:
             fields.append(BoxesField(image, self.labelling.fill, self.flaw_watch))
-        fields += columns_of(self.features)
+        fields += fields_of(
+            self.features,
+            locate=records.locate,
+            first_images=self.first_images,
+            compile=self.compile,
+            main=image,
+        )
         return Recipe(records.payload, fields, records.options.max_nesting)
 
     def batch(self, values: list[Any], rows: Rows) -> ImageBatch:
