@@ -62,6 +62,7 @@ typedef struct {
     rf_item_type type;
     size_t item_size;
     size_t count;         /* Items in a row. */
+    size_t step_items;    /* Items in all the sides but the first, and so in one step. */
     bool any_count;       /* A column takes any multiple of `count`. Labels are cut or padded. */
     int64_t least, most;  /* What an integer may be. */
     size_t class_count;   /* Unless 0, an integer label must be below this, and not negative. */

@@ -63,6 +63,7 @@ cdef extern from "pipeline/recipe.h" nogil:
         rf_item_type type
         size_t item_size
         size_t count
+        size_t step_items
         bint any_count
         int64_t least
         int64_t most

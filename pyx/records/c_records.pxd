@@ -147,6 +147,11 @@ cdef extern from "records/payloads/example.h" nogil:
     const char *rf_kind_name(rf_kind kind)
 
 
+cdef extern from "records/payloads/feature_list.h" nogil:
+    rf_status rf_feature_list_values(rf_example *example, const rf_entry *entry, rf_values *values,
+                                     rf_error *error)
+
+
 cdef extern from "records/payloads/varints.h" nogil:
     size_t rf_encode_varints(rf_bytes numbers, uint8_t *into)
 

@@ -94,21 +94,35 @@ def parse_feature_lists(bytes payload not None, uint32_t max_nesting):
     return lists
 
 
+cdef tuple description_of(rec.rf_example *example, rec.rf_values values):
+    cdef rec.rf_tally tally = rec.rf_values_tally(example, &values)
+    return rec.rf_kind_name(values.kind).decode("ascii"), tally.count, tally.string_bytes
+
+
 def describe_example(bytes payload not None, uint32_t max_nesting):
     """Maps each feature to its kind, its number of values and the bytes in its strings."""
     cdef rec.rf_example example = rec.rf_example_begin(borrow(payload), rec.RF_FEATURES,
                                                        max_nesting)
     cdef rec.rf_entry entry
-    cdef rec.rf_values values
-    cdef rec.rf_tally tally
     features = {}
     while rec.rf_example_next(&example, &entry):
-        values = rec.rf_entry_values(&example, &entry)
-        tally = rec.rf_values_tally(&example, &values)
-        kind = rec.rf_kind_name(values.kind).decode("ascii")
-        features[key_of(&entry)] = kind, tally.count, tally.string_bytes
+        features[key_of(&entry)] = description_of(&example, rec.rf_entry_values(&example, &entry))
     require_example(&example)
     return features
+
+
+def describe_feature_lists(bytes payload not None, uint32_t max_nesting):
+    """As `describe_example`, for all the steps of each feature list, as far as they parse."""
+    cdef rec.rf_example example = rec.rf_example_begin(borrow(payload), rec.RF_FEATURE_LISTS,
+                                                       max_nesting)
+    cdef rec.rf_entry entry
+    cdef rec.rf_values values
+    cdef core.rf_error error
+    lists = {}
+    while rec.rf_example_next(&example, &entry):
+        if rec.rf_feature_list_values(&example, &entry, &values, &error) == core.RF_OK:
+            lists[key_of(&entry)] = description_of(&example, values)
+    return lists
 
 
 cdef enum:

@@ -106,6 +106,12 @@ def example(features):
     return field(1, b"".join(entry(key, feature(values)) for key, values in features.items()))
 
 
+def feature_lists(lists):
+    """What follows `example(context)` in a SequenceExample."""
+    steps = {key: b"".join(field(1, feature(step)) for step in lists[key]) for key in lists}
+    return field(2, b"".join(map(entry, steps, steps.values())))
+
+
 def image_record(label, image, id=0):
     if np.ndim(label):
         return struct.pack("<IfQQ", len(label), 0, id, 0) + np.array(label, "<f4").tobytes() + image

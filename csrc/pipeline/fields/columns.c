@@ -1,7 +1,9 @@
-/* A column: one feature of an Example. Messages leave it to the payload to name the feature. */
+/* A column: one feature of an Example, or one feature list of a SequenceExample. */
+#include "pipeline/fields/columns.h"
+
 #include <inttypes.h>
 
-#include "pipeline/fields/field.h"
+#include "records/payloads/feature_list.h"
 #include "records/payloads/varints.h"
 
 static const rf_kind KIND_NEEDED[] = {
@@ -11,7 +13,7 @@ static const rf_kind KIND_NEEDED[] = {
     [RF_STRINGS] = RF_BYTES_LIST,
 };
 
-static rf_status fail_count(const rf_field *column, size_t found, rf_error *error) {
+rf_status rf_fail_count(const rf_field *column, size_t found, rf_error *error) {
     bool raw = column->type == RF_RAW;
     return rf_fail(error, RF_BAD_SCHEMA, "has %zu %s, and its shape needs %s%zu%s", found,
                    raw ? "bytes" : "values", column->any_count ? "a multiple of " : "",
@@ -40,7 +42,7 @@ static rf_status store_numbers(const rf_field *column, rf_example *example, cons
                                size_t count, void *into, rf_arena *scratch, rf_error *error) {
     if (column->type == RF_RAW) {
         size_t size = rf_values_join(example, values, into, count * column->item_size);
-        return size == count * column->item_size ? RF_OK : fail_count(column, size, error);
+        return size == count * column->item_size ? RF_OK : rf_fail_count(column, size, error);
     }
     bool floats = column->type == RF_FLOATS;
     size_t stored_size = floats ? sizeof(float) : sizeof(int64_t);
@@ -51,7 +53,7 @@ static rf_status store_numbers(const rf_field *column, rf_example *example, cons
     size_t found = floats ? rf_values_to_float32(example, values, stored, count)
                           : rf_values_to_int64(example, values, stored, count);
     if (found != count)
-        return fail_count(column, found, error);
+        return rf_fail_count(column, found, error);
     if (stored == into)
         return RF_OK;
     if (!floats)
@@ -66,7 +68,7 @@ static void store_strings(rf_example *example, rf_values values, uint8_t *into) 
         into = rf_put_string(string, into);
 }
 
-static size_t lay_out(const rf_field *column, rf_output *outputs) {
+size_t rf_lay_out_column(const rf_field *column, rf_output *outputs) {
     if (column->type == RF_STRINGS)
         *outputs = rf_strings_output();
     else if (column->any_count)
@@ -76,7 +78,7 @@ static size_t lay_out(const rf_field *column, rf_output *outputs) {
     return 1;
 }
 
-static rf_status store_default(const rf_field *column, void *into, rf_error *error) {
+rf_status rf_store_default(const rf_field *column, void *into, rf_error *error) {
     if (!column->default_row.data)
         return rf_fail(error, RF_BAD_SCHEMA, "is missing, and has no default");
     if (column->outputs->ragged)
@@ -86,15 +88,40 @@ static rf_status store_default(const rf_field *column, void *into, rf_error *err
     return RF_OK;
 }
 
+rf_status rf_require_step_count(const rf_field *column, size_t steps, rf_error *error) {
+    if (column->any_count || steps * column->step_items == column->count)
+        return RF_OK;
+    return rf_fail(error, RF_BAD_SCHEMA,
+                   "has %zu steps, and its shape needs %zu (a first side of None takes any number)",
+                   steps, column->count / column->step_items);
+}
+
+/* Checks a feature list against the column. One with no values takes the kind that is needed. */
+__attribute__((noinline)) static rf_status fit_steps(const rf_field *column, rf_example *example,
+                                                     rf_values *values, rf_error *error) {
+    rf_values rest = *values;
+    if (!rf_values_next(example, &rest, &(rf_bytes){0}))
+        values->kind = KIND_NEEDED[column->type];
+    if (values->kind != KIND_NEEDED[column->type])
+        return RF_OK; /* The caller says so, which helps more than a size would. */
+    bool raw = column->type == RF_RAW;
+    size_t steps, size = column->step_items * (raw ? column->item_size : 1);
+    RF_TRY(rf_require_step_size(example, values, size, raw ? RF_IN_BYTES : RF_IN_VALUES, &steps,
+                                error));
+    return rf_require_step_count(column, steps, error);
+}
+
 __attribute__((noinline)) static rf_status store_any(const rf_field *column, rf_field_state *state,
                                                      rf_row_builder *builder, rf_row *row,
                                                      rf_error *error) {
     rf_example *example = &builder->payload.example;
     rf_arena *scratch = &builder->scratch;
-    const rf_values *values = &state->located.feature;
+    rf_values *values = &state->located.feature;
     void *into = rf_row_output(row, column->outputs);
     if (values->kind == RF_NO_KIND)
-        return store_default(column, into, error);
+        return rf_store_default(column, into, error);
+    if (values->form == RF_STEPS)
+        RF_TRY(fit_steps(column, example, values, error));
     if (values->kind != KIND_NEEDED[column->type])
         return rf_fail(error, RF_BAD_SCHEMA, "is stored as %s, and the schema needs %s%s",
                        rf_kind_name(values->kind), rf_kind_name(KIND_NEEDED[column->type]),
@@ -113,7 +140,7 @@ __attribute__((noinline)) static rf_status store_any(const rf_field *column, rf_
     size_t unit = column->type == RF_RAW ? column->item_size : 1;
     size_t found = column->type == RF_RAW ? tally.string_bytes : tally.count;
     if (column->any_count ? found % (column->count * unit) : found != column->count)
-        return fail_count(column, found, error);
+        return rf_fail_count(column, found, error);
     size_t count = found / unit;
     bool strings = column->type == RF_STRINGS;
     uint8_t *data = rf_row_alloc(
@@ -167,4 +194,5 @@ static rf_status store(const rf_field *column, rf_field_state *state, rf_row_bui
     return store_any(column, state, builder, row, error);
 }
 
-const rf_field_kind rf_column_field = {"column", RF_NEEDS_FEATURE, lay_out, .store = store};
+const rf_field_kind rf_column_field = {"column", RF_NEEDS_FEATURE, rf_lay_out_column,
+                                       .store = store};

@@ -1,13 +1,13 @@
 /* tf.Example as a payload. A field's keys name its features. */
 #include "pipeline/fields/field.h"
 #include "pipeline/payloads/stored_boxes.h"
+#include "records/payloads/feature_list.h"
 
 /* Notes the entry of each of the recipe's keys. Absent ones are left empty, so of no kind. */
-static rf_status open_example(rf_payload *payload, rf_bytes bytes, rf_error *error RF_UNUSED) {
-    const rf_recipe *recipe = payload->recipe;
-    payload->example = rf_example_begin(bytes, RF_FEATURES, recipe->max_nesting);
-    memset(payload->entries, 0, recipe->key_count * sizeof(rf_entry));
-    for (rf_entry entry; rf_example_next(&payload->example, &entry);) {
+__attribute__((always_inline)) static inline void
+find_entries(const rf_recipe *recipe, rf_example *example, rf_entry *entries) {
+    memset(entries, 0, recipe->key_count * sizeof(rf_entry));
+    for (rf_entry entry; rf_example_next(example, &entry);) {
         for (size_t low = 0, high = recipe->key_count; low < high;) {
             size_t middle = (low + high) / 2;
             rf_bytes key = recipe->keys[middle];
@@ -15,7 +15,7 @@ static rf_status open_example(rf_payload *payload, rf_bytes bytes, rf_error *err
                         : entry.key.size < key.size ? -1
                                                     : 1;
             if (order == 0) {
-                payload->entries[middle] = entry;
+                entries[middle] = entry;
                 break;
             }
             if (order < 0)
@@ -24,6 +24,24 @@ static rf_status open_example(rf_payload *payload, rf_bytes bytes, rf_error *err
                 low = middle + 1;
         }
     }
+}
+
+static rf_status open_example(rf_payload *payload, rf_bytes bytes, rf_error *error RF_UNUSED) {
+    payload->example = rf_example_begin(bytes, RF_FEATURES, payload->recipe->max_nesting);
+    payload->lists = NULL;
+    find_entries(payload->recipe, &payload->example, payload->entries);
+    return RF_OK;
+}
+
+static rf_status find_lists(rf_payload *payload, rf_error *error) {
+    const rf_recipe *recipe = payload->recipe;
+    rf_example *example = &payload->example;
+    if (!(payload->lists = rf_arena_alloc(payload->scratch, recipe->key_count * sizeof(rf_entry))))
+        return rf_arena_failure(payload->scratch, error);
+    rf_example lists = rf_example_begin(example->payload, RF_FEATURE_LISTS, recipe->max_nesting);
+    find_entries(recipe, &lists, payload->lists);
+    if (example->wire.state == RF_WIRE_SOUND)
+        example->wire.state = lists.wire.state;
     return RF_OK;
 }
 
@@ -96,22 +114,38 @@ static rf_status locate_boxes(rf_payload *payload, const rf_field *field, rf_loc
     return rf_boxes_from_example(payload, field, &located->boxes, error);
 }
 
-__attribute__((noinline)) static rf_status merge_feature(rf_payload *payload, const rf_field *field,
-                                                         rf_located *located) {
-    located->feature = values_of(payload, field);
+__attribute__((noinline)) static rf_status locate_list(rf_payload *payload, const rf_field *field,
+                                                       rf_values *values, rf_error *error) {
+    if (!payload->lists)
+        RF_TRY(find_lists(payload, error));
+    const rf_entry *list = &payload->lists[field->keys[0]];
+    if (list->fields.at && rf_feature_list_values(&payload->example, list, values, error) != RF_OK)
+        return blame_feature(payload, field, error);
     return RF_OK;
+}
+
+/* A column with a default looks only in the context, as it did before feature lists were read. */
+__attribute__((noinline)) static rf_status
+locate_any_feature(rf_payload *payload, const rf_field *field, rf_values *values, rf_error *error) {
+    if (payload->entries[field->keys[0]].fields.at)
+        *values = values_of(payload, field);
+    else
+        *values = (rf_values){.kind = RF_NO_KIND};
+    if (values->kind != RF_NO_KIND || field->default_row.data)
+        return RF_OK;
+    return locate_list(payload, field, values, error);
 }
 
 /* The rare case is kept apart, and the usual one is written in place: this runs for every column
  * of every record. */
 static rf_status locate_feature(rf_payload *payload, const rf_field *field, rf_located *located,
-                                rf_error *error RF_UNUSED) {
+                                rf_error *error) {
     const rf_entry *entry = &payload->entries[field->keys[0]];
-    if (entry->plain_kind == RF_NO_KIND)
-        return merge_feature(payload, field, located);
     rf_values *values = &located->feature;
+    if (entry->plain_kind == RF_NO_KIND)
+        return locate_any_feature(payload, field, values, error);
     values->kind = entry->plain_kind;
-    values->entry_rest = values->feature_rest = (rf_message){0};
+    values->form = RF_ONE_LIST;
     values->list_rest = entry->plain_list;
     return RF_OK;
 }

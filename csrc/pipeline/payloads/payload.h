@@ -36,7 +36,7 @@ typedef union {
     rf_numbers labels;
     uint64_t id;
     rf_boxes boxes;    /* Finite fractions of the stored image. */
-    rf_values feature; /* Of no kind if the record lacks it. */
+    rf_values feature; /* Of no kind if the record lacks it. It may be a feature list. */
 } rf_located;
 
 /* The record that a thread is reading. */
@@ -44,6 +44,7 @@ typedef struct {
     const rf_recipe *recipe;
     rf_arena *scratch;
     rf_entry *entries; /* One for each of the recipe's keys. */
+    rf_entry *lists;   /* The same among the feature lists. NULL until a field needs one. */
     union {
         rf_example example;
         rf_image_record image_record;

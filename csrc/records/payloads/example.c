@@ -63,13 +63,13 @@ rf_status rf_example_verdict(const rf_example *example, rf_error *error) {
 }
 
 static size_t list_keys(const rf_example *example, rf_example_map map, const char *heading,
-                        rf_error *error) {
+                        size_t longest_message, rf_error *error) {
     rf_example again = rf_example_begin(example->payload, map, example->wire.max_nesting);
     size_t count = 0;
     for (rf_entry entry; rf_example_next(&again, &entry);) {
         if (map == RF_FEATURES && rf_entry_values(&again, &entry).kind == RF_NO_KIND)
             continue;
-        if (strlen(error->message) > sizeof error->message - 128) {
+        if (strlen(error->message) > longest_message) {
             rf_error_append(error, " and more");
             break;
         }
@@ -80,9 +80,14 @@ static size_t list_keys(const rf_example *example, rf_example_map map, const cha
 }
 
 void rf_example_list_features(const rf_example *example, rf_error *error) {
-    if (!list_keys(example, RF_FEATURES, "; the record has ", error))
+    enum { ROOM_FOR_A_KEY = 144, ROOM_FOR_LISTS = 256 };
+    size_t longest = sizeof error->message - ROOM_FOR_A_KEY;
+    rf_example lists =
+        rf_example_begin(example->payload, RF_FEATURE_LISTS, example->wire.max_nesting);
+    size_t reserved = rf_example_next(&lists, &(rf_entry){0}) ? ROOM_FOR_LISTS : 0;
+    if (!list_keys(example, RF_FEATURES, "; the record has ", longest - reserved, error))
         rf_error_append(error, "; the record has no features");
-    list_keys(example, RF_FEATURE_LISTS, "; sequence_examples() reads its feature lists ", error);
+    list_keys(example, RF_FEATURE_LISTS, "; its feature lists are ", longest, error);
 }
 
 /* Leaves `values` at the first list of the last kind. */
@@ -93,7 +98,7 @@ static rf_values settle_kind(rf_wire *wire, rf_message entry_rest, rf_message fe
             rf_kind kind = field.tag >> 3;
             if ((field.tag & 7) == RF_WIRE_DELIMITED && kind <= RF_INT64_LIST &&
                 kind != values.kind)
-                values = (rf_values){kind, entry_rest, feature_rest, field.body};
+                values = (rf_values){kind, RF_MERGED_LISTS, field.body, feature_rest, {entry_rest}};
         }
     } while (rf_next_submessage(wire, &entry_rest, RF_ENTRY_VALUE, &feature_rest));
     return values;
@@ -107,20 +112,42 @@ rf_steps rf_entry_steps(const rf_entry *entry) {
     return (rf_steps){.entry_rest = entry->fields};
 }
 
-bool rf_steps_next(rf_example *example, rf_steps *steps, rf_values *values) {
-    rf_wire *wire = &example->wire;
+static inline bool next_step(rf_wire *wire, rf_steps *steps, rf_values *values) {
     rf_message feature;
     while (!rf_next_submessage(wire, &steps->list_rest, RF_LIST_VALUE, &feature))
         if (!rf_next_submessage(wire, &steps->entry_rest, RF_ENTRY_VALUE, &steps->list_rest))
             return false;
-    *values = settle_kind(wire, (rf_message){0}, feature);
+    rf_message rest = feature, list;
+    rf_kind kind = rest.at == rest.end ? RF_NO_KIND : *rest.at >> 3;
+    if (kind != RF_NO_KIND && kind <= RF_INT64_LIST &&
+        rf_take_short_submessage(&rest, kind, &list) && rest.at == rest.end)
+        *values = (rf_values){.kind = kind, .list_rest = list};
+    else
+        *values = settle_kind(wire, (rf_message){0}, feature);
     return true;
 }
 
-static inline bool next_list(rf_wire *wire, rf_values *values) {
-    while (!rf_next_submessage(wire, &values->feature_rest, values->kind, &values->list_rest))
+bool rf_steps_next(rf_example *example, rf_steps *steps, rf_values *values) {
+    return next_step(&example->wire, steps, values);
+}
+
+static bool enter_next_step(rf_wire *wire, rf_values *values) {
+    for (rf_values step; next_step(wire, &values->steps, &step);)
+        if (step.kind == values->kind) {
+            values->list_rest = step.list_rest;
+            values->feature_rest = step.feature_rest;
+            return true;
+        }
+    return false;
+}
+
+__attribute__((noinline)) static bool next_list(rf_wire *wire, rf_values *values) {
+    while (!rf_next_submessage(wire, &values->feature_rest, values->kind, &values->list_rest)) {
+        if (values->form == RF_STEPS)
+            return enter_next_step(wire, values);
         if (!rf_next_submessage(wire, &values->entry_rest, RF_ENTRY_VALUE, &values->feature_rest))
             return false;
+    }
     return true;
 }
 
@@ -144,7 +171,7 @@ __attribute__((always_inline)) static inline bool next_run(rf_wire *wire, rf_val
                 wire->state = RF_WIRE_MALFORMED;
             return !ends_mid_number;
         }
-    } while (next_list(wire, values));
+    } while (values->form != RF_ONE_LIST && next_list(wire, values));
     return false;
 }
 

@@ -33,16 +33,25 @@ typedef struct {
     rf_message plain_list;
 } rf_entry;
 
-/* One Feature's values, as a walk that can be copied to start again. */
-typedef struct {
-    rf_kind kind;
-    rf_message entry_rest, feature_rest, list_rest;
-} rf_values;
-
 /* The Features in one entry of RF_FEATURE_LISTS. */
 typedef struct {
     rf_message entry_rest, list_rest;
 } rf_steps;
+
+/* Where values lie. Each form uses more of the members of rf_values than the one before. */
+typedef enum { RF_ONE_LIST, RF_MERGED_LISTS, RF_STEPS } rf_values_form;
+
+/* The values of one Feature, or of all a feature list's steps (see feature_list.h), as a walk that
+ * can be copied to start again. */
+typedef struct {
+    rf_kind kind;
+    rf_values_form form;
+    rf_message list_rest, feature_rest;
+    union {
+        rf_message entry_rest; /* RF_MERGED_LISTS */
+        rf_steps steps;        /* RF_STEPS */
+    };
+} rf_values;
 
 static inline rf_example rf_example_begin(rf_bytes payload, rf_example_map map,
                                           uint32_t max_nesting) {
@@ -88,7 +97,7 @@ __attribute__((always_inline)) static inline bool rf_example_next(rf_example *ex
 /* Valid once rf_example_next has said false. */
 rf_status rf_example_verdict(const rf_example *example, rf_error *error);
 
-/* Adds the names of the features that the payload has to an error's message. */
+/* Adds the names of the payload's features and feature lists to an error's message. */
 void rf_example_list_features(const rf_example *example, rf_error *error);
 
 rf_values rf_entry_merge_values(rf_example *example, const rf_entry *entry);
@@ -109,9 +118,8 @@ bool rf_values_next(rf_example *example, rf_values *values, rf_bytes *run);
  * The run may end in the middle of a number. */
 static inline bool rf_values_only_run(const rf_values *values, rf_message *run) {
     rf_message list = values->list_rest;
-    return rf_take_short_submessage(&list, RF_LIST_VALUE, run) && list.at == list.end &&
-           values->feature_rest.at == values->feature_rest.end &&
-           values->entry_rest.at == values->entry_rest.end;
+    return values->form == RF_ONE_LIST && rf_take_short_submessage(&list, RF_LIST_VALUE, run) &&
+           list.at == list.end;
 }
 
 typedef struct {

@@ -10,6 +10,7 @@ import numpy as np
 from recfeed._base.errors import Error, Place, SchemaError
 from recfeed._datasets.options import OpenOptions
 from recfeed._datasets.record_set import Record
+from recfeed._fields.feature_lists import visible_lists
 from recfeed._fields.raw_pixels import stated_shape
 from recfeed._images.decode import RawShape, StoredImage, describe_image, starts_like_image
 from recfeed._native import (
@@ -41,7 +42,8 @@ class Sizes(NamedTuple):
     """What the first records suggest for planning memory."""
 
     record_bytes: int
-    examples: list[dict[str, tuple[str, int, int]]]  # as `describe_example` gives them
+    examples: list[dict[str, tuple[str, int, int]]]  # as `describe_example` gives, with lists
+    list_keys: frozenset[str] = frozenset()  # of the feature lists that no feature hides
 
 
 class Survey:
@@ -62,12 +64,14 @@ class Survey:
         self._unread = iter(records)
         self._outlines: list[Outline] = []
         self.records_read = self.bytes_read = 0
-        largest, examples = 0, []
+        largest, examples, list_keys = 0, [], set[str]()
         for record in islice(self._unread, _TYPICAL_RECORDS):
             largest = max(largest, len(record.payload))
             if self._add(record) and self._payload == "example":
-                examples.append(describe_example(record.payload, self._max_nesting))
-        self.sizes = Sizes(largest, examples)
+                lists = visible_lists(record.payload, self._max_nesting)
+                examples.append(describe_example(record.payload, self._max_nesting) | lists)
+                list_keys |= lists.keys()
+        self.sizes = Sizes(largest, examples, frozenset(list_keys))
 
     def __iter__(self) -> Iterator[Outline]:
         for number in count():

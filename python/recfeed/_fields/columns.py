@@ -35,6 +35,7 @@ class ColumnField(Field):
             type=kind or "integers",
             item_size=self.stored.itemsize,
             count=self.count,
+            step_items=math.prod(self.shape if self.ragged else self.shape[1:]),
             any_count=self.ragged,
             integer_range=integer_range(self.dtype),
             default=None if default is None else self._encode(default),

@@ -35,6 +35,7 @@ class Description:
     type: str = "integers"
     item_size: int = 0
     count: int = 0
+    step_items: int = 0
     any_count: bool = False
     integer_range: tuple[int, int] = (0, 0)
     fill: float = 0

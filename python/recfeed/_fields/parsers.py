@@ -5,6 +5,7 @@ from itertools import chain
 from typing import Any, Generic, Self, TypeVar
 
 from recfeed._base.errors import Error
+from recfeed._fields.feature_lists import keys_with_defaults, visible_lists, warn_of_unread_lists
 from recfeed._fields.recipe import Recipe
 from recfeed._fields.schema_fields import Schema, check_schema, fields_of
 from recfeed._native import Records, parse_example, parse_feature_lists
@@ -49,15 +50,26 @@ class Parsed(Generic[ParsedT]):
         raise StopIteration
 
 
-def example_parser(schema: Schema | None, max_nesting: int) -> Callable[[bytes], Example]:
+def example_parser(
+    schema: Schema | None, max_nesting: int, warn: bool = True
+) -> Callable[[bytes], Example]:
     if schema is None:
         return lambda payload: parse_example(payload, max_nesting)
     checked = check_schema("schema", schema)
     recipe = Recipe("example", fields_of(checked), max_nesting)
-    # `strict` would cost each small record a few percent.
-    return lambda payload: dict(zip(checked, recipe.make_row(payload)))  # noqa: B905
+    warn = warn and bool(keys_with_defaults(checked))
+
+    def parse(payload: bytes) -> Example:
+        nonlocal warn
+        if warn:
+            warn_of_unread_lists(checked, visible_lists(payload, max_nesting))
+            warn = False
+        # `strict` would cost each small record a few percent.
+        return dict(zip(checked, recipe.make_row(payload)))  # noqa: B905
+
+    return parse
 
 
 def sequence_parser(schema: Schema | None, max_nesting: int) -> Callable[[bytes], SequenceExample]:
-    context = example_parser(schema, max_nesting)
+    context = example_parser(schema, max_nesting, warn=False)  # The lists come beside it.
     return lambda payload: (context(payload), parse_feature_lists(payload, max_nesting))

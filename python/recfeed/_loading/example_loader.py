@@ -14,6 +14,7 @@ from recfeed._datasets.options import MAX_NESTING, MAX_RECORD_BYTES, OpenOptions
 from recfeed._datasets.record_set import RecordSet
 from recfeed._datasets.selection import Selection
 from recfeed._datasets.survey import Sizes, Survey
+from recfeed._fields.feature_lists import warn_of_unread_lists
 from recfeed._fields.image_feature import compile_with_defaults
 from recfeed._fields.inference import default_sample, infer
 from recfeed._fields.recipe import Recipe
@@ -142,6 +143,7 @@ class ExampleLoader(Loader[ExampleBatch]):
             checked = dict(infer(sample, records.options.max_nesting))
         self.schema = checked
         sizes = Survey(selection.first_records(limit), "example", records.options).sizes
+        warn_of_unread_lists(checked, sizes.list_keys)
         payloads = (record.payload for record in selection.first_records(limit))
         images = find_first_images(checked, payloads, records.options.max_nesting)
         maker = ExampleMaker(dict(checked), sizes, images, self._gives_tensors)
