@@ -15,6 +15,7 @@ import numpy as np
 import pytest
 
 import recfeed
+import tfds_folders
 from bench.file_server import FileServer
 from framing import FRAMERS, SUFFIXES, example, image_payload, index_text, tile
 from recfeed import transforms as T
@@ -35,6 +36,7 @@ SAMPLINGS = {
     "both": {"indices": CHOSEN, "weights": WEIGHTS[: len(CHOSEN)], "repeats": 2},
 }
 
+SPLIT = "train[2:9]+train[27%:45%]+test+train[-16:-2]"
 SOURCES = {
     "recordio": {"format": "recordio", "index": True},
     "tfrecord": {},
@@ -44,6 +46,8 @@ SOURCES = {
     "http recordio": {"format": "recordio", "remote": True},
     "http gzip": {"remote": True, "compressed": True},
     "raw pixels": {"raw": True},
+    "sliced split": {"split": SPLIT},
+    "http gzip sliced split": {"split": SPLIT, "remote": True, "compressed": True},
     "folders": None,
 }
 
@@ -54,6 +58,7 @@ class Source(NamedTuple):
     windowed: bool = False
     server: FileServer | None = None
     raw: bool = False
+    split: str | None = None
 
 
 def raw_tile(level):
@@ -78,6 +83,19 @@ def write_shards(folder, format="tfrecord", index=False, compressed=False, raw=F
         if index:
             path.with_suffix(".idx").write_text(index_text(format, frames))
         yield path
+
+
+def write_splits(folder, compressed=False):
+    """`SPLIT` takes the usual records from these, among others that must never be read."""
+
+    def frame(i):
+        sound = FRAMERS["tfrecord"](image_payload("tfrecord", i, tile(i)))
+        return sound[:-4] + bytes(4) if i in BAD else sound
+
+    train = [[98, 99, *range(13), 4], [], [97, *range(15, COUNT), 4, 96]]
+    splits = {"train": train, "test": [[13, 14]]}
+    frames = {name: [[*map(frame, shard)] for shard in shards] for name, shards in splits.items()}
+    tfds_folders.write_splits(folder, frames, compressed)
 
 
 def write_folders(folder):
@@ -143,6 +161,7 @@ class Job(NamedTuple):
 
     def loader(self, batch_size=4, **options):
         options = {"on_error": "mask", "shuffle_window": 2500, "threads": 2} | options
+        options["split"] = self.source.split
         return self.kind.make(self.source.paths, batch_size, **options)
 
     def rows(self, batches):
@@ -166,13 +185,16 @@ class Contract:
             return
         options = dict(SOURCES[request.param])
         remote, format = options.pop("remote", False), options.get("format", "tfrecord")
-        paths = list(write_shards(folder, **options))
+        if split := options.pop("split", None):
+            write_splits(folder, **options)
+        paths = folder if split else list(write_shards(folder, **options))
         if not remote:
-            yield Source(paths, format, "compressed" in options, raw="raw" in options)
+            yield Source(paths, format, "compressed" in options, raw="raw" in options, split=split)
             return
         with FileServer(folder) as server:
             threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-            yield Source([f"{server.url}/{path.name}" for path in paths], format, True, server)
+            urls = f"{server.url}/" if split else [f"{server.url}/{path.name}" for path in paths]
+            yield Source(urls, format, True, server, split=split)
             server.shutdown()
 
     @pytest.fixture

@@ -55,7 +55,7 @@ def add_source(
 ) -> None:
     parser.add_argument("source", nargs="+", metavar="SOURCE", help=help)
     option = parser.add_argument_group("reading").add_argument
-    option("--split", metavar="NAME", help="the split to take from a folder that has several")
+    option("--split", metavar="NAME", help="a folder's split, as in train or train[:90%%]+test")
     option("--storage-options", type=_json_object, metavar="JSON", help="for fsspec, with a URL")
     option(
         "--max-record-bytes",

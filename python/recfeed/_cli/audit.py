@@ -1,6 +1,7 @@
 """Compares each index file beside a dataset with the real offsets of the records."""
 
 from collections.abc import Iterator
+from contextlib import closing
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,9 @@ def mismatches(data: RecordSet, *, in_full: bool = True) -> list[Mismatch]:
     """Call this before the dataset builds its index, or `in_full` cannot check every line."""
     if not isinstance(data, RecordFiles):
         return []
+    if data.cuts:  # An index file lists its whole shard.
+        with closing(data.uncut()) as files:
+            return mismatches(files, in_full=in_full)
     found, first = [], 0
     beside = [_index_files(data, shard) for shard in range(len(data.paths))]
     for shard, index in enumerate(data.index(exact=in_full) if any(beside) else ()):

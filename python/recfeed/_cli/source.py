@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from recfeed._base.errors import Error, FormatError
 from recfeed._base.log import logger
-from recfeed._datasets import class_folders, discovery, shard_names
+from recfeed._datasets import class_folders, shard_names, splits
 from recfeed._datasets.containers import INDEX_SUFFIXES
 from recfeed._datasets.opening import open_records
 from recfeed._datasets.options import OpenOptions
@@ -40,7 +40,8 @@ def open_files(paths: list[str], options: Namespace) -> RecordFiles:
 
 
 def resolve(options: Namespace) -> list[str]:
-    return discovery.resolve(named(options), options.split, _open_options(options).storage)
+    parts = RecordFiles.parts_of(named(options), _open_options(options, options.split))
+    return [part.path for part in parts]
 
 
 def open_what_can_be(options: Namespace) -> tuple[RecordSet, list[Error]]:
@@ -48,6 +49,8 @@ def open_what_can_be(options: Namespace) -> tuple[RecordSet, list[Error]]:
     try:
         return open_source(options), []
     except FormatError:
+        if splits.is_sliced(options.split):  # The readable files hold more than the slice.
+            raise
         if options.split is None and os.path.isdir(name := options.source[0]):
             class_folders.find(name)  # Raises its own error if the class folders are at fault.
         readable, faults = [], list[Error]()

@@ -22,6 +22,10 @@ _ARCHIVES = {
     rb"BZh[1-9]1AY|\xfd7zXZ\0|\x28\xb5\x2f\xfd|\x04\x22\x4d\x18": (
         "compressed with bzip2, xz, Zstandard or LZ4; decompress it first (gzip and zlib are read)"
     ),
+    rb"\x83\xaf\x70\xd1\x0d\x88\x4a\x3f": (
+        "an ArrayRecord (Riegeli) file, which recfeed does not read; have TFDS prepare the dataset "
+        'with file_format="tfrecord"'
+    ),
     rb"(\xef\xbb\xbf)?version https://git-lfs": "a Git LFS pointer, not the data; run git lfs pull",
 }
 _OTHER_FILES = {
@@ -79,11 +83,17 @@ def _open_each(source: Source, paths: list[str], cache: BlockCache) -> Iterable[
 
 
 def starts_with_record(path: str) -> bool:
-    if not os.path.isfile(path):
-        return False
+    return os.path.isfile(path) and _glance_at(path).format(0) is not None
+
+
+def is_compressed(path: str) -> bool:
+    return _glance_at(path).compression(0) is not None
+
+
+def _glance_at(path: str) -> Source:
     source = Source.of_shards([path], 0)
     source.open_shard(0, os.fsencode(path))
-    return source.format(0) is not None
+    return source
 
 
 def _search_or_refuse(source: Source, number: int, head: bytes) -> None:

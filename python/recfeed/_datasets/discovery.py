@@ -5,11 +5,13 @@ import glob
 import io
 import os
 import re
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Callable, Iterable, Sequence, Set
+from typing import TypeVar
 
 from recfeed._base.errors import FormatError
 from recfeed._base.log import logger
-from recfeed._datasets import listing, shard_names
+from recfeed._datasets import listing, shard_names, split_parts
+from recfeed._datasets.splits import Part
 from recfeed._storage.storage import Storage
 from recfeed._storage.urls import (
     checked_url,
@@ -20,6 +22,7 @@ from recfeed._storage.urls import (
     without_causes,
 )
 
+_T = TypeVar("_T")
 PathLike = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 Paths = PathLike | Sequence[PathLike]
 
@@ -27,13 +30,18 @@ Paths = PathLike | Sequence[PathLike]
 _MANGLED_URL = re.compile(r".*?[a-zA-Z][a-zA-Z\d]+:/(?=.*[@?])", re.DOTALL)
 
 
-def resolve(source: Paths, split: str | None, storage: Storage) -> list[str]:
-    if split is not None:
-        if not isinstance(source, str | bytes | os.PathLike) or os.path.isfile(source):
-            raise ValueError(
-                f"split chooses among the files of one folder, and {_describe(source)} is none"
-            )
-        return _in_folder(checked(os.fsdecode(source)), storage, split)
+def resolve_split(
+    source: Paths, split: str, storage: Storage, count: split_parts.Counter
+) -> list[Part]:
+    if not isinstance(source, str | bytes | os.PathLike) or os.path.isfile(source):
+        raise ValueError(
+            f"split chooses among the files of one folder, and {_describe(source)} is none"
+        )
+    folder = checked(os.fsdecode(source))
+    return _concealing(folder, lambda: split_parts.find(folder, split, storage, count))
+
+
+def resolve(source: Paths, storage: Storage) -> list[str]:
     if isinstance(source, str | bytes | os.PathLike):
         return _expand(os.fsdecode(source), storage)
     if not isinstance(source, Iterable) or isinstance(source, Set | io.IOBase):
@@ -70,9 +78,14 @@ def _describe(source: object) -> str:
     return repr(source) if isinstance(source, int | float | None) else f"a {type(source).__name__}"
 
 
-def _in_folder(folder: str, storage: Storage, split: str | None = None) -> list[str]:
+def _in_folder(folder: str, storage: Storage) -> list[str]:
+    return _concealing(folder, lambda: listing.record_files(folder, storage))
+
+
+def _concealing(folder: str, find: Callable[[], _T]) -> _T:
+    """Errors name files, and a URL may hold secrets."""
     try:
-        return listing.record_files(folder, storage, split)
+        return find()
     except (FormatError, OSError) as error:
         if not is_url(folder):
             raise

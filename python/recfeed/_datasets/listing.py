@@ -4,9 +4,11 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from itertools import filterfalse
+from typing import NamedTuple
 
 from recfeed._base.errors import FormatError
-from recfeed._datasets import containers, detection, replacing, shard_names, tfds
+from recfeed._datasets import containers, detection, replacing, shard_names, splits, tfds
+from recfeed._datasets.splits import Term
 from recfeed._storage.storage import Storage
 from recfeed._storage.urls import is_url
 
@@ -92,22 +94,72 @@ def _holds_records(family: list[str]) -> bool:
     return is_named_as_records(family[0]) or any(map(detection.starts_with_record, family[:3]))
 
 
-def record_files(folder: str, storage: Storage, split: str | None = None) -> list[str]:
-    remote = is_url(folder)
-    files, subfolders = _remote_entries(folder, storage) if remote else entries(folder)
-    if not remote and split is None:  # With all of one set moved aside, another would be taken.
-        replacing.require_finished(replacing.markers_in(folder))
-    families = record_families(files)
-    if not families and len(subfolders) == 1 and tfds.is_version(subfolders[0], storage):
-        return record_files(subfolders[0], storage, split)
-    if families and split is not None:
-        names = [_name(family) for family in families]
-        families = [family for family in families if _is_split(family[0], split)]
-        if not families:
-            raise FormatError(f"holds no split {split!r}, only {describe(names)}", folder)
-    classes = [name for name in subfolders if split is None and not remote and has_images(name)]
+class _Contents(NamedTuple):
+    """What a folder holds. For a TFDS dataset, that is the folder of its version."""
+
+    folder: str
+    files: list[str]
+    subfolders: list[str]
+    families: list[list[str]]
+
+
+def _contents(folder: str, storage: Storage) -> _Contents:
+    def entries_of(path: str) -> tuple[list[str], list[str]]:
+        return _remote_entries(path, storage) if is_url(path) else entries(path)
+
+    files, subfolders = entries_of(folder)
+    if not (families := record_families(files)):
+        version = tfds.version_within(folder, subfolders, storage, lambda f: entries_of(f)[1])
+        if version:
+            return _contents(version, storage)
+    return _Contents(folder, files, subfolders, tfds.without_other_formats(families, folder))
+
+
+def record_files(folder: str, storage: Storage) -> list[str]:
+    contents = _contents(folder, storage)
+    classes = []
+    if not is_url(folder):
+        # With all of one set moved aside, another would be taken.
+        replacing.require_finished(replacing.markers_in(contents.folder))
+        classes = list(filter(has_images, contents.subfolders))
+    shard_names.require_complete(family := _only_family(contents, classes))
+    return family
+
+
+def split_families(folder: str, storage: Storage, split: str) -> list[tuple[Term, list[str]]]:
+    """The terms of `split`, each with those shards of its family that are there."""
+    contents = _contents(folder, storage)
+    # Files may have "all" or a plus in their name, and then that is what is meant.
+    is_name = bool(_named(contents.families, split))
+    found = []
+    for term in [Term(split)] if is_name else splits.parse(split):
+        if term.name == splits.ALL and not is_name and (every := _tfds_splits(contents, storage)):
+            found += [(term, family) for family in every]
+            continue
+        families = _named(contents.families, term.name)
+        if contents.families and not families:
+            names = describe([_name(family) for family in contents.families])
+            raise FormatError(f"holds no split {term.name!r}, only {names}", contents.folder)
+        found.append((term, _only_family(contents._replace(families=families), [])))
+    return found
+
+
+def _tfds_splits(contents: _Contents, storage: Storage) -> list[list[str]]:
+    """In the order of dataset_info.json, which also shows if one is missing."""
+    families = [family for family in contents.families if tfds.stem_of(family[0])]
+    stated = tfds.stated_splits(contents.folder, storage) if families else []
+    own = [tfds.split_among(stated, family[0]) for family in families]
+    if missing := [split.name for split in stated if split not in own and any(split.counts)]:
+        reason = f"lacks the split {missing[0]!r:.80}; name those that it has, as in 'train+test'"
+        raise FormatError(reason, contents.folder)
+    ranks = [stated.index(split) if split else len(stated) for split in own]
+    return [family for _, family in sorted(zip(ranks, families, strict=True))]
+
+
+def _only_family(contents: _Contents, classes: list[str]) -> list[str]:
+    """`classes` are the subfolders that hold images."""
+    folder, files, subfolders, families = contents
     if len(families) == 1 and not classes:
-        shard_names.require_complete(families[0])
         return families[0]
     if families:
         names = [_name(family) for family in families] + classes
@@ -124,9 +176,15 @@ def record_files(folder: str, storage: Storage, split: str | None = None) -> lis
     raise FormatError(f"holds no record files{content}", folder)
 
 
+def _named(families: list[list[str]], split: str) -> list[list[str]]:
+    """TFDS's "c4-validation" is the split "validation", even beside "c4-de-validation"."""
+    exact = [f for f in families if (tfds.stem_of(f[0]) or "").partition("-")[2] == split != ""]
+    return exact or [family for family in families if _is_split(family[0], split)]
+
+
 def _is_split(path: str, split: str) -> bool:
-    if named := tfds.split_of(path):
-        return named == split
+    if stem := tfds.stem_of(path):
+        return stem.endswith(f"-{split}")
     return bool(re.search(rf"(^|[-_.]){re.escape(split)}($|[-_.\d])", os.path.basename(path)))
 
 

@@ -32,6 +32,8 @@ class OpenOptions:
         max_record_bytes: int | str = MAX_RECORD_BYTES,
         max_nesting: int = MAX_NESTING,
     ) -> Self:
+        if not isinstance(split, str | None):
+            raise TypeError(f'split must be a str such as "train[:90%]+test", not {split!r:.80}')
         return cls(
             split,
             None if index_dir is None else os.path.abspath(discovery.local(index_dir, "index_dir")),

@@ -4,7 +4,9 @@ import errno
 import os
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import accumulate
+from contextlib import closing
+from functools import partial
+from itertools import accumulate, zip_longest
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -21,9 +23,11 @@ from recfeed._datasets import (
     shard_names,
     tfds,
 )
+from recfeed._datasets.cut_stream import CutStream
 from recfeed._datasets.indexing import Indexer, ShardIndex
 from recfeed._datasets.options import OpenOptions
 from recfeed._datasets.record_set import Record, RecordSet
+from recfeed._datasets.splits import Cut, Part
 from recfeed._native import Budget, Records, Source
 from recfeed._storage.block_cache import BlockCache
 from recfeed._storage.urls import display_name, is_url
@@ -42,11 +46,26 @@ class Shard(NamedTuple):
     version: int  # changes with the content
 
 
-class RecordFiles(RecordSet):
-    """The shards of a dataset. They can be streamed at once; positions need their index."""
+def _ignore(damage: Error) -> None:
+    pass
 
-    def __init__(self, paths: Sequence[str], options: OpenOptions) -> None:
+
+class RecordFiles(RecordSet):
+    """The shards of a dataset. They can be streamed at once; positions need their index.
+
+    Attributes:
+        cuts: For a sliced split, what is taken of each shard. Positions count just those records,
+            from 0, and the index lists no others. A shard may then come more than once.
+    """
+
+    cuts: Sequence[Cut | None] = ()  # Older pickles have none of their own.
+    _stale_count: Error | None = None
+
+    def __init__(
+        self, paths: Sequence[str], options: OpenOptions, cuts: Sequence[Cut | None] = ()
+    ) -> None:
         super().__init__(options)
+        self.cuts = cuts if any(cuts) else ()
         self.paths = tuple(map(display_name, paths))
         self.locations = [
             path if is_url(path) or os.path.isabs(path) else os.path.join(os.getcwd(), path)
@@ -62,6 +81,10 @@ class RecordFiles(RecordSet):
         by_name = containers.named_by(self.paths[0]) or containers.TFRECORD
         self.container = containers.CONTAINERS[next(formats, by_name.name)]
         self.payload = self.container.payload
+        if self.cuts and self.container.has_keys:
+            self.close()
+            title = self.container.title
+            raise ValueError(f"split cannot slice {title} files; a loader's indices= takes a part")
 
     @property
     def compression(self) -> str | None:
@@ -76,10 +99,15 @@ class RecordFiles(RecordSet):
         """Reads of remote files call into Python, which a pipeline's workers must never do."""
         return not (self.compression or self.is_remote)
 
+    @property
+    def has_whole_files(self) -> bool:
+        return not (self.is_slice or self.cuts)
+
     @classmethod
     def find(cls, source: discovery.Paths, options: OpenOptions) -> Self:
         """Opens what a user calls a dataset: a file, a folder, a glob, "name@N" or a list."""
-        paths = discovery.resolve(source, options.split, options.storage)
+        parts = cls.parts_of(source, options)
+        paths = [part.path for part in parts]
         replacing.require_finished(replacing.marker_of(p) for p in paths if not is_url(p))
         # A set that is written again with another count leaves the older one for a glob to match.
         if rivals := shard_names.rival_sets(map(display_name, paths)):
@@ -88,17 +116,33 @@ class RecordFiles(RecordSet):
             if isinstance(source, str | bytes | os.PathLike):
                 raise FormatError(f"{reason}; name one as name@N, or list both to read both", first)
             logger.warning("%s: %s, and both sets are read", first, reason)
-        return cls(paths, options)
+        return cls(paths, options, [part.cut for part in parts])
+
+    @classmethod
+    def parts_of(cls, source: discovery.Paths, options: OpenOptions) -> list[Part]:
+        """Files are read only if a slice needs counts that TFDS does not state."""
+
+        def count(paths: list[str]) -> list[int]:
+            with closing(cls(paths, options)) as files:
+                return [index.records for index in files._index_files(exact=False)]
+
+        if options.split is None:
+            return list(map(Part, discovery.resolve(source, options.storage)))
+        return discovery.resolve_split(source, options.split, options.storage, count)
+
+    def uncut(self) -> Self:
+        """The whole of each file that a sliced split takes from."""
+        return type(self)(list(dict.fromkeys(self.locations)), self.options) if self.cuts else self
 
     def index(self, exact: bool = False) -> list[ShardIndex]:
         """Built at first need. With `exact`, every line of an index file is checked."""
         self.require_open()
         with self._lock:
             if self._indexes is None:
-                indexes = Indexer(self.source, self.locations, self.options, exact).run()
+                indexes = [self._cut(n, index) for n, index in enumerate(self._index_files(exact))]
                 self.source.set_index([index.starts for index in indexes])
                 self._adopt(indexes, 0)
-                if fault := self.miscount():
+                if not self._stale_count and (fault := self.miscount()):
                     logger.warning("%s, and those are used", fault)
         assert self._indexes is not None
         return self._indexes
@@ -117,14 +161,17 @@ class RecordFiles(RecordSet):
         return self._firsts
 
     def miscount(self) -> Error | None:
-        return tfds.miscount(self.locations, self.source.count, self.options.storage)
+        """A fault if TFDS's dataset_info.json states other counts. The index must be built."""
+        shards = zip_longest(self.locations, self._indexes or (), self.cuts)
+        counts = {location: index.records for location, index, cut in shards if index and not cut}
+        return self._stale_count or tfds.miscount(counts, self.options.storage)
 
     def slice(self, start: int, stop: int) -> Self:
         firsts, indexes = self.first_positions(), self.index()
         low, high = bisect_right(firsts, start) - 1, bisect_right(firsts, stop - 1)
         part = super().slice(start, stop)
         part.paths, part.locations = self.paths[low:high], self.locations[low:high]
-        part.shards = self.shards[low:high]
+        part.shards, part.cuts = self.shards[low:high], self.cuts[low:high]
         own = zip(indexes[low:high], firsts[low:high], strict=True)
         cut = [ShardIndex(i.starts[max(start - first, 0) : stop - first + 1]) for i, first in own]
         part._adopt(cut, start)
@@ -138,11 +185,13 @@ class RecordFiles(RecordSet):
                 raise
             reason = "has changed since it was pickled, and is read as it is now"
             logger.warning("%s %s", error.filename, reason)
-            return type(self)(self.locations, self.options)
+            return type(self)(self.locations, self.options, self.cuts)
         return self
 
-    def stream(self, on_damage: Callable[[Error], object] | None = None) -> Records:
-        """The payloads of the whole files, with no need for an index."""
+    def stream(self, on_damage: Callable[[Error], object] | None = None) -> Records | CutStream:
+        """The payloads, with no need for an index. A `slice` gives those of its whole files."""
+        if self.cuts:
+            return CutStream(self.cuts, self._records_of_shard, on_damage, self._check_count)
         return Records(self.source, on_damage)
 
     def walk(
@@ -164,7 +213,11 @@ class RecordFiles(RecordSet):
     ) -> Iterator[Record]:
         if positions is not None or self.is_slice:
             return super().sound_records(positions, budget)
-        stream = Records(self.source, lambda damage: None, brief=True, budget=budget)
+        stream: Records | CutStream
+        if self.cuts:
+            stream = CutStream(self.cuts, partial(self._records_of_shard, budget=budget), _ignore)
+        else:
+            stream = Records(self.source, _ignore, brief=True, budget=budget)
         return (Record(payload, stream.place) for payload in stream)
 
     def locate(self, position: int) -> Place:
@@ -183,6 +236,9 @@ class RecordFiles(RecordSet):
         for shard in range(0, len(sizes), -(-len(sizes) // _SHARDS_IN_FINGERPRINT)):
             for offset in (0, sizes[shard] // 2, max(sizes[shard] - _FINGERPRINT_SAMPLE_BYTES, 0)):
                 yield self.source.read_stored(shard, offset, _FINGERPRINT_SAMPLE_BYTES)
+        for shard, cut in enumerate(self.cuts):
+            if cut and cut.records != slice(0, None):
+                yield np.array([shard, cut.start, cut.stop], "<u8").tobytes()
 
     @property
     def index_bytes(self) -> int:
@@ -205,6 +261,24 @@ class RecordFiles(RecordSet):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _lock=ForkSafeLock(), cache=BlockCache(state["options"].storage))
+
+    def _index_files(self, exact: bool) -> list[ShardIndex]:
+        return Indexer(self.source, self.locations, self.options, exact).run()
+
+    def _cut(self, shard: int, index: ShardIndex) -> ShardIndex:
+        if not (self.cuts and (cut := self.cuts[shard])):
+            return index
+        self._check_count(shard, index.records)
+        start, stop, _ = cut.records.indices(index.records)
+        return index._replace(starts=index.starts[start : stop + 1].copy())
+
+    def _check_count(self, shard: int, count: int) -> None:
+        if (cut := self.cuts[shard]) and count != cut.stated and not self._stale_count:
+            self._stale_count = tfds.miscount_of_shard(self.paths[shard], cut.stated, count)
+            logger.warning("%s, so it may not have the size that was asked for", self._stale_count)
+
+    def _records_of_shard(self, shard: int, budget: Budget | None = None) -> Records:
+        return Records(self.source, shard=shard, only=True, budget=budget)
 
     def _adopt(self, indexes: list[ShardIndex], first: int) -> None:
         self._firsts = list(accumulate((index.records for index in indexes), initial=first))

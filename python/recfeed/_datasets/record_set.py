@@ -59,6 +59,11 @@ class RecordSet(ABC):
         return self._slice is not None
 
     @property
+    def has_whole_files(self) -> bool:
+        """Whether reading the files through gives just these records."""
+        return not self.is_slice
+
+    @property
     def positions(self) -> range:
         """A slice keeps the positions of the whole set. This may have to count the records."""
         return range(self._count()) if self._slice is None else self._slice

@@ -37,7 +37,7 @@ class Selection:
 
     @property
     def is_everything(self) -> bool:
-        return self.chosen is None and not self.records.is_slice
+        return self.chosen is None and self.records.has_whole_files
 
     @cached_property
     def fingerprint(self) -> str:

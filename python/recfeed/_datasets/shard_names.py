@@ -70,7 +70,8 @@ def _count_shards(numbers: list[str]) -> bool:
     return min(map(int, numbers)) <= 1 or any(number.startswith("0") for number in numbers)
 
 
-def _expected(family: list[str]) -> list[str]:
+def expected(family: list[str]) -> list[str]:
+    """The whole numbered set that these shards belong to."""
     match = _OF.fullmatch(family[0])
     if not match or not is_numbered_shard(family[0]):
         return family
@@ -80,16 +81,16 @@ def _expected(family: list[str]) -> list[str]:
     return names[1:] if names[-1] in family else names[:-1]
 
 
-def describe_gap(present: list[str], expected: list[str] | None = None) -> str | None:
-    expected = expected or _expected(present)
-    missing = sorted(set(expected).difference(present))
+def describe_gap(present: list[str], wanted: list[str] | None = None) -> str | None:
+    wanted = wanted or expected(present)
+    missing = sorted(set(wanted).difference(present))
     if not missing:
         return None
-    return f"{len(missing)} of {len(expected)} shards missing, first {os.path.basename(missing[0])}"
+    return f"{len(missing)} of {len(wanted)} shards missing, first {os.path.basename(missing[0])}"
 
 
-def require_complete(present: list[str], expected: list[str] | None = None) -> None:
-    expected = expected or _expected(present)
-    if gap := describe_gap(present, expected):
+def require_complete(present: list[str], wanted: list[str] | None = None) -> None:
+    wanted = wanted or expected(present)
+    if gap := describe_gap(present, wanted):
         advice = "; fetch the rest, or name those that you have with a glob" if present else ""
-        raise FileNotFoundError(errno.ENOENT, gap + advice, min(set(expected) - set(present)))
+        raise FileNotFoundError(errno.ENOENT, gap + advice, min(set(wanted) - set(present)))

@@ -1,18 +1,27 @@
 """Iterating over a dataset's records as Examples."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, Protocol, Self, TypeVar
 
-from recfeed._base.errors import Error
+from recfeed._base.errors import Error, Place
 from recfeed._fields.feature_lists import keys_with_defaults, visible_lists, warn_of_unread_lists
 from recfeed._fields.recipe import Recipe
 from recfeed._fields.schema_fields import Schema, check_schema, fields_of
-from recfeed._native import Records, parse_example, parse_feature_lists
+from recfeed._native import parse_example, parse_feature_lists
 
 ParsedT = TypeVar("ParsedT")
 Example = dict[str, Any]
 SequenceExample = tuple[Example, dict[str, list[Any]]]
+
+
+class Payloads(Protocol):
+    """Payloads in order, and where the last was read."""
+
+    @property
+    def place(self) -> Place: ...
+
+    def __iter__(self) -> Iterator[bytes]: ...
 
 
 class Parsed(Generic[ParsedT]):
@@ -20,7 +29,7 @@ class Parsed(Generic[ParsedT]):
 
     def __init__(
         self,
-        records: Records,
+        records: Payloads,
         parse: Callable[[bytes], ParsedT],
         on_fault: Callable[[Error], None] | None,
     ) -> None:

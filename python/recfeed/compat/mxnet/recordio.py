@@ -52,7 +52,7 @@ class MXRecordIO:
             if self.writable:
                 self._file = open(self._path, "wb")  # noqa: SIM115
             else:
-                self._records = RecordFiles.find(self._path, OpenOptions()).stream()
+                self._records = Records(RecordFiles.find(self._path, OpenOptions()).source)
         self.is_open = True
 
     def close(self) -> None:
