@@ -7,7 +7,9 @@ from pathlib import Path
 import numpy as np
 
 import recfeed
+import tfds_folders
 from command import command
+from framing import tfrecord
 from pictures import encode, scene
 from recfeed._fields.stored_boxes import to_features
 
@@ -47,6 +49,18 @@ def _write(name, payloads, **options):
             writer.write(payload)
 
 
+def _write_tfds_folder(folder, jpegs):
+    objects = {"objects/bbox": [0.2, 0.1, 0.6, 0.5], "objects/label": 1}
+    examples = ({"image": jpeg, "label": i % 2, **objects} for i, jpeg in enumerate(jpegs))
+    frames = [tfrecord(recfeed.pack_example(example)) for example in examples]
+    tfds_folders.write_splits(folder, {"train": [frames[:5], frames[5:10]], "test": [frames[10:]]})
+    label, image = tfds_folders.label(2), tfds_folders.image()
+    boxes = tfds_folders.sequence(tfds_folders.group({"bbox": tfds_folders.box(), "label": label}))
+    tfds_folders.write_features(folder, {"image": image, "label": label, "objects": boxes})
+    for name in ("label", "objects-label"):
+        Path(folder, f"{name}.labels.txt").write_text("cat\ndog\n")
+
+
 def _write_files(with_train_rec):
     jpegs = [encode(scene(230 + i, 260), "JPEG") for i in range(12)]
     names = [f"{['cat', 'dog'][i % 2]}/{i}.jpg" for i in range(12)]
@@ -57,6 +71,7 @@ def _write_files(with_train_rec):
     Path("train.lst").write_text("".join(f"{i}\t{i % 2}\t{name}\n" for i, name in enumerate(names)))
     if with_train_rec:
         _write("train.rec", (recfeed.pack_image_record(j, i % 2) for i, j in enumerate(jpegs)))
+    _write_tfds_folder("tensorflow_datasets/pets/1.0.0", jpegs)
     boxes = to_features(np.array([[1, 0.1, 0.2, 0.5, 0.6]]))
     pictures = [recfeed.pack_example({"image/encoded": jpeg, **boxes}) for jpeg in jpegs]
     _write("train.record", pictures)

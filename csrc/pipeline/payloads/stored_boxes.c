@@ -72,6 +72,16 @@ static rf_box_part class_part(rf_example *example, const rf_values *parts) {
     return named ? RF_BOX_CLASS_NAME : RF_BOX_CLASS;
 }
 
+static rf_status count_of_kind(rf_example *example, const rf_values *values, rf_bytes name,
+                               rf_kind needed, size_t *count, rf_error *error) {
+    *count = length_of(example, values);
+    if (*count && values->kind != needed)
+        return rf_fail(error, RF_BAD_SCHEMA,
+                       "the feature '%.*s' is stored as %s, and boxes need %s", (int)name.size,
+                       (const char *)name.data, rf_kind_name(values->kind), rf_kind_name(needed));
+    return RF_OK;
+}
+
 /* Checks that the parts are of the right kinds and of one length. An absent one is empty. */
 static rf_status count_boxes(rf_payload *payload, const rf_field *field, const rf_values *parts,
                              rf_box_part classes, size_t *count, rf_error *error) {
@@ -81,15 +91,11 @@ static rf_status count_boxes(rf_payload *payload, const rf_field *field, const r
         if (part >= RF_BOX_CLASS && part != classes)
             continue;
         rf_bytes name = payload->recipe->keys[field->keys[part]];
-        rf_kind kind = parts[part].kind;
         rf_kind needed = part == RF_BOX_CLASS        ? RF_INT64_LIST
                          : part == RF_BOX_CLASS_NAME ? RF_BYTES_LIST
                                                      : RF_FLOAT_LIST;
-        size_t found = length_of(example, &parts[part]);
-        if (found && kind != needed)
-            return rf_fail(error, RF_BAD_SCHEMA,
-                           "the feature '%.*s' is stored as %s, and boxes need %s", (int)name.size,
-                           (const char *)name.data, rf_kind_name(kind), rf_kind_name(needed));
+        size_t found;
+        RF_TRY(count_of_kind(example, &parts[part], name, needed, &found, error));
         if (part > 0 && found != *count)
             return rf_fail(error, RF_BAD_SCHEMA,
                            "the feature '%.*s' has %zu values, and '%.*s' has %zu; each needs one "
@@ -101,8 +107,9 @@ static rf_status count_boxes(rf_payload *payload, const rf_field *field, const r
     return RF_OK;
 }
 
-rf_status rf_boxes_from_example(rf_payload *payload, const rf_field *field, rf_boxes *boxes,
-                                rf_error *error) {
+/* The Object Detection API has a feature for each side. */
+static rf_status boxes_from_sides(rf_payload *payload, const rf_field *field, rf_boxes *boxes,
+                                  rf_error *error) {
     rf_example *example = &payload->example;
     rf_arena *scratch = payload->scratch;
     rf_values parts[RF_BOX_PARTS];
@@ -138,4 +145,62 @@ rf_status rf_boxes_from_example(rf_payload *payload, const rf_field *field, rf_b
         RF_TRY(add_box(boxes, box, error));
     }
     return RF_OK;
+}
+
+/* TFDS has one feature, with these values for each box in turn. */
+enum { YMIN, XMIN, YMAX, XMAX, CORNER_VALUES };
+
+static rf_status boxes_from_corners(rf_payload *payload, const rf_field *field, rf_boxes *boxes,
+                                    rf_error *error) {
+    rf_example *example = &payload->example;
+    size_t corners_key = field->keys[RF_BOX_LEFT], classes_key = field->keys[RF_BOX_CLASS];
+    rf_bytes corners_name = payload->recipe->keys[corners_key];
+    rf_bytes classes_name = payload->recipe->keys[classes_key];
+    rf_values stored_corners = rf_entry_values(example, &payload->entries[corners_key]);
+    rf_values stored_classes = rf_entry_values(example, &payload->entries[classes_key]);
+    bool has_classes = classes_key != corners_key;
+
+    size_t values;
+    RF_TRY(count_of_kind(example, &stored_corners, corners_name, RF_FLOAT_LIST, &values, error));
+    if (values % CORNER_VALUES)
+        return rf_fail(error, RF_BAD_SCHEMA,
+                       "the feature '%.*s' has %zu values, and needs four for every box",
+                       (int)corners_name.size, (const char *)corners_name.data, values);
+    size_t count = values / CORNER_VALUES, labelled = count;
+    if (has_classes)
+        RF_TRY(
+            count_of_kind(example, &stored_classes, classes_name, RF_INT64_LIST, &labelled, error));
+    if (labelled != count)
+        return rf_fail(error, RF_BAD_SCHEMA,
+                       "the feature '%.*s' has %zu values, and needs one for each of the %zu "
+                       "boxes in '%.*s'",
+                       (int)classes_name.size, (const char *)classes_name.data, labelled, count,
+                       (int)corners_name.size, (const char *)corners_name.data);
+    RF_TRY(make_room(boxes, count, payload->scratch, error));
+    if (!count)
+        return RF_OK;
+
+    float *corners = rf_arena_alloc(payload->scratch, values * sizeof *corners);
+    int64_t *classes = corners ? rf_arena_alloc(payload->scratch, count * sizeof *classes) : NULL;
+    if (!classes)
+        return rf_arena_failure(payload->scratch, error);
+    rf_values_to_float32(example, &stored_corners, corners, values);
+    if (has_classes)
+        rf_values_to_int64(example, &stored_classes, classes, count);
+    /* A malformed list may have given fewer values than it was counted to have. */
+    RF_TRY(rf_example_verdict(example, error));
+
+    for (size_t i = 0; i < count; i++, corners += CORNER_VALUES) {
+        rf_box box = {corners[XMIN], corners[YMIN], corners[XMAX], corners[YMAX],
+                      has_classes ? classes[i] : field->fill_class};
+        RF_TRY(add_box(boxes, box, error));
+    }
+    return RF_OK;
+}
+
+rf_status rf_boxes_from_example(rf_payload *payload, const rf_field *field, rf_boxes *boxes,
+                                rf_error *error) {
+    return field->keys[RF_BOX_LEFT] == field->keys[RF_BOX_TOP]
+               ? boxes_from_corners(payload, field, boxes, error)
+               : boxes_from_sides(payload, field, boxes, error);
 }

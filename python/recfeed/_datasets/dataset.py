@@ -9,8 +9,8 @@ from typing import Any, Literal, Self, SupportsIndex
 
 from recfeed._base import checks
 from recfeed._base.bad_samples import FaultLog
-from recfeed._base.errors import Error
-from recfeed._datasets import discovery, index_files, record_keys
+from recfeed._base.errors import Error, FormatError
+from recfeed._datasets import discovery, index_files, record_keys, tfds_features
 from recfeed._datasets.options import MAX_NESTING, MAX_RECORD_BYTES, OpenOptions
 from recfeed._datasets.record_files import RecordFiles
 from recfeed._fields import inference, parsers
@@ -125,6 +125,20 @@ class Dataset:
         count = checks.integer("records", records, 1, sys.maxsize)
         return inference.infer(islice(sample, count), self._max_nesting)
 
+    def declared_schema(self) -> dict[str, Any]:
+        """The schema that a TFDS folder's features.json states. Images are `ImageFeature`s.
+
+        It prints as Python, with a remark on each feature that is not given as TFDS gives it.
+
+        Raises:
+            FormatError: There is no features.json beside the files, or it cannot be read.
+        """
+        self._files.require_open()
+        if (declared := tfds_features.declared(self._files)) is None:
+            reason = "TFDS's features.json is not beside all the files; schema() infers a schema"
+            raise FormatError(reason, self.paths[0])
+        return declared.schema
+
     def close(self) -> None:
         """Closes the files. Any later use raises ValueError."""
         self._files.close()
@@ -196,7 +210,7 @@ def open(
         on_error: What iteration does with a damaged record: "raise", after which the same
             iterator goes on, or "skip", which lists it in `errors`.
         max_errors: With "skip", raise at faults past this many in one pass.
-        split: The split to take from a folder that has several, as TFDS's do.
+        split: What to take from a folder of splits, as in TFDS: "train" or "train[:90%]+test".
         index_dir: A folder in which to keep indexes between runs. It is made if need be.
         max_record_bytes: The largest payload to accept.
         max_nesting: The deepest protobuf nesting to accept.

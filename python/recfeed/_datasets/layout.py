@@ -3,23 +3,27 @@
 import statistics
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
 from recfeed._base.errors import Error
 from recfeed._base.log import logger
-from recfeed._datasets import insightface
+from recfeed._datasets import insightface, tfds_features
+from recfeed._datasets.record_set import RecordSet
 from recfeed._datasets.roles import (
     DECIDING_RECORDS,
     IMAGE_KEYS,
     LABEL_KEYS,
     Roles,
     describe_late_label,
+    some_of,
 )
 from recfeed._datasets.selection import Selection
 from recfeed._datasets.survey import IMAGE, LABEL, Features, Outline, Sizes, Survey, raw_keys_of
 from recfeed._fields import stored_boxes
 from recfeed._fields.raw_pixels import RawPixels
+from recfeed._fields.stored_boxes import BoxKeys
 from recfeed._images.decode import RawShape, StoredImage
 
 _SEARCHED_FOR_LABELS = 128  # records
@@ -36,6 +40,12 @@ class Layout(NamedTuple):
     label_width: int = 0  # 0 if the records have no labels
     any_width: bool = False  # Only the first values of a label count.
     raw: RawPixels = RawPixels()
+    box_keys: BoxKeys | None = None  # Only for TFDS's boxes.
+
+    def classes(self, records: RecordSet) -> list[str] | None:
+        """The names of the boxes' classes if TFDS has them, or else of the labels."""
+        of_boxes = self.box_keys.classes if self.box_keys else None
+        return tfds_features.classes(records, of_boxes or self.label_key)
 
 
 def find_layout(
@@ -66,7 +76,7 @@ def find_layout(
     )
     given = RawPixels(shape=image_shape)
     if records.payload == "example":
-        layout = _of_examples(survey, image_key, label_key, boxes, read)
+        layout = _of_examples(records, survey, image_key, label_key, boxes, read)
         return selection, layout._replace(raw=given) if image_shape else layout
     layout = Layout(survey.sizes, _first_image(survey, IMAGE), raw=given)
     if boxes:  # An image record's boxes are its labels.
@@ -82,14 +92,21 @@ def find_layout(
 
 
 def _of_examples(
-    survey: Survey, image_key: str | None, label_key: str | None, boxes: bool, read: Collection[str]
+    records: RecordSet,
+    survey: Survey,
+    image_key: str | None,
+    label_key: str | None,
+    boxes: bool,
+    read: Collection[str],
 ) -> Layout:
     first = list(islice(survey, DECIDING_RECORDS))
+    examples = [each.features for each in first]
+    box_keys = declared_box_keys(records, examples) if boxes else None
     if not first:  # Each record will get its own error, if there are any.
         image_key = image_key or IMAGE_KEYS[0]
         raw = RawPixels.beside(image_key, ())
-        return Layout(survey.sizes, None, image_key, label_key or LABEL_KEYS[0], 1, raw=raw)
-    examples = [each.features for each in first]
+        label_key = label_key or LABEL_KEYS[0]
+        return Layout(survey.sizes, None, image_key, label_key, 1, raw=raw, box_keys=box_keys)
     roles = Roles(examples, image_key, label_key, first[0].place, raw_keys_of(first))
     if image_key is None and (image_key := roles.usual_image_key) is None:
         raise roles.missing("image_key", "encoded image", IMAGE_KEYS)
@@ -99,10 +116,25 @@ def _of_examples(
     for remark in remarks:
         logger.warning("%s: %s", first[0].place[0], remark)
     if boxes:
-        _look_for_boxes(survey, stored_boxes.are_in, roles.box_lookalikes)
+        lookalikes = () if box_keys else roles.box_lookalikes
+        _look_for_boxes(survey, partial(stored_boxes.are_in, keys=box_keys), lookalikes)
     width = 0 if roles.label_key is None else _commonest(roles.widths(roles.label_key))
     image, raw = _first_image(survey, image_key), roles.raw_pixels(image_key)
-    return Layout(survey.sizes, image, image_key, roles.label_key or "", width, raw=raw)
+    label_key = roles.label_key or ""
+    return Layout(survey.sizes, image, image_key, label_key, width, raw=raw, box_keys=box_keys)
+
+
+def declared_box_keys(records: RecordSet, examples: Iterable[Features]) -> BoxKeys | None:
+    """TFDS's boxes, unless the Examples have the Object Detection API's too."""
+    if any(example.keys() & stored_boxes.SIDE_KEYS for example in examples):
+        return None
+    declared = tfds_features.declared_or_warn(records)
+    if declared is None or (keys := declared.box_keys) is None:
+        return None
+    if others := [key for key in declared.boxes if key != keys.corners]:
+        reason = f"boxes=True reads {keys.corners!r}, and features= can give {some_of(others)}"
+        logger.warning("%s: %s", records.paths[0], reason)
+    return keys
 
 
 def _further(survey: Survey) -> Iterator[Outline]:

@@ -132,7 +132,7 @@ class Roles:
         if others and not self._image_was_named:
             yield (
                 f"{len(others) + 1} features could be the image, and {image_key!r} was chosen over "
-                f"{_some_of(others)}; name the one that you want with image_key="
+                f"{some_of(others)}; name the one that you want with image_key="
             )
         if self.label_key is None and not boxes:
             yield from self._remark_on_label(read)
@@ -153,7 +153,7 @@ class Roles:
             *(f"{key!r} holds bytes, which features= can give" for key in textual),
         ]
         if candidates:
-            clauses.append(f"if it is in {_some_of(candidates)}, name that with label_key=")
+            clauses.append(f"if it is in {some_of(candidates)}, name that with label_key=")
         yield "; ".join(clauses)
 
     def _label_candidates(self) -> list[str]:
@@ -169,6 +169,6 @@ class Roles:
         return single * 2 >= len(self._examples)
 
 
-def _some_of(keys: Sequence[str]) -> str:
+def some_of(keys: Sequence[str]) -> str:
     more = [f"{len(keys) - _MOST_NAMED} more"] if len(keys) > _MOST_NAMED else []
     return " or ".join([*map(repr, keys[:_MOST_NAMED]), *more])

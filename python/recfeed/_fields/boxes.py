@@ -11,7 +11,7 @@ from recfeed._base.log import logger
 from recfeed._fields.field import Described, Description, Field, Outputs
 from recfeed._fields.images import ImageField
 from recfeed._fields.rows import Rows, keep
-from recfeed._fields.stored_boxes import BOX, ENCODED_KEYS, describe_flaws, fill_class
+from recfeed._fields.stored_boxes import BOX, BoxKeys, describe_flaws, encoded_keys, fill_class
 
 # What a row is expected to hold. More is drawn from the same budget as it is needed.
 _TYPICAL_ROW_BYTES = 64 * BOX.itemsize
@@ -56,10 +56,15 @@ class FlawWatch:
 class BoxesField(Field):
     """Boxes that follow the ops of `image`. A class that has only a name becomes `fill_label`."""
 
-    def __init__(self, image: ImageField, fill_label: float, watch: FlawWatch) -> None:
+    def __init__(
+        self, image: ImageField, fill_label: float, watch: FlawWatch, keys: BoxKeys | None = None
+    ) -> None:
         self._watch, self._locate = watch, image.locate
         self.description = Description(
-            "boxes", ENCODED_KEYS, follows=image.description, fill_class=fill_class(fill_label)
+            "boxes",
+            encoded_keys(keys),
+            follows=image.description,
+            fill_class=fill_class(fill_label),
         )
 
     def of_batch(self, outputs: Outputs, rows: Rows) -> Boxes:

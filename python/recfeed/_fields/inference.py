@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
+from typing import Any
 
 from recfeed._base.errors import Error, Place, placed
 from recfeed._fields.schema import Feature
@@ -16,11 +17,15 @@ _LEAST_ARRAY_BYTES = 256
 _LEAST_RAW_STRINGS = 16  # A few one-byte strings are more likely letters than pixels.
 
 
-class Schema(dict[str, Feature]):
+class Schema(dict[str, Any]):
     """Prints as Python that can be pasted as `schema=`."""
 
     def __init__(self) -> None:
         self._remarks: dict[str, str] = {}
+
+    @property
+    def remarks(self) -> dict[str, str]:
+        return self._remarks
 
     def __repr__(self) -> str:
         lines = [

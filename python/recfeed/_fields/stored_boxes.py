@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +19,6 @@ SIDE_KEYS = tuple(f"image/object/bbox/{side}" for side in ("xmin", "ymin", "xmax
 CLASS_KEY = "image/object/class/label"
 NAME_KEY = "image/object/class/text"
 KEYS = (*SIDE_KEYS, CLASS_KEY, NAME_KEY)
-ENCODED_KEYS = tuple(map(encode_key, KEYS))
 ROW_KEYS = (CLASS_KEY, *SIDE_KEYS)
 
 BOX = np.dtype([("xyxy", "f4", 4), ("class", "i8")])  # `rf_box`
@@ -36,10 +35,26 @@ FLAWS = {
 _HEADER = (2, len(ROW_KEYS))  # The widths of a detection label's header and of its objects.
 
 
+class BoxKeys(NamedTuple):
+    """The features of boxes as TFDS stores them: ymin, xmin, ymax and xmax, all in one list."""
+
+    corners: str
+    classes: str | None
+
+
+def encoded_keys(keys: BoxKeys | None) -> tuple[bytes, ...]:
+    """In the order of `rf_box_part`. None stands for the Object Detection API's features."""
+    if keys is None:
+        return tuple(map(encode_key, KEYS))
+    classes = keys.classes or keys.corners
+    return tuple(map(encode_key, [keys.corners] * len(SIDE_KEYS) + [classes, classes]))
+
+
 class StoredBoxesField(Field):
     """A record's boxes as `BoxRows`, untransformed. Only for `make_row`."""
 
-    description = Description("stored boxes", ENCODED_KEYS, fill_class=FILL_CLASS)
+    def __init__(self, keys: BoxKeys | None = None) -> None:
+        self.description = Description("stored boxes", encoded_keys(keys), fill_class=FILL_CLASS)
 
     def of_row(self, outputs: Outputs, position: int) -> BoxRows:
         [(items, _)] = outputs
@@ -78,8 +93,9 @@ def to_label(boxes: BoxRows) -> NDArray[Any]:
     return np.append(_HEADER, boxes)
 
 
-def are_in(features: Mapping[str, Any]) -> bool:
-    return any(map(len, map(features.__getitem__, features.keys() & SIDE_KEYS)))
+def are_in(features: Mapping[str, Any], keys: BoxKeys | None = None) -> bool:
+    wanted = (keys.corners,) if keys else SIDE_KEYS
+    return any(map(len, map(features.__getitem__, features.keys() & wanted)))
 
 
 def are_only_named(features: Mapping[str, Any]) -> bool:
@@ -88,14 +104,14 @@ def are_only_named(features: Mapping[str, Any]) -> bool:
     return named and are_in(features) and not len(features.get(CLASS_KEY, ()))
 
 
-def of_features(example: bytes, max_nesting: int) -> BoxRows:
-    boxes: BoxRows = _boxes_recipe(max_nesting).make_row(example)[0]
+def of_features(example: bytes, max_nesting: int, keys: BoxKeys | None = None) -> BoxRows:
+    boxes: BoxRows = _boxes_recipe(max_nesting, keys).make_row(example)[0]
     return boxes
 
 
 @cache
-def _boxes_recipe(max_nesting: int) -> Recipe:
-    return Recipe("example", [StoredBoxesField()], max_nesting)
+def _boxes_recipe(max_nesting: int, keys: BoxKeys | None) -> Recipe:
+    return Recipe("example", [StoredBoxesField(keys)], max_nesting)
 
 
 def to_features(boxes: BoxRows) -> dict[str, NDArray[Any]]:
@@ -128,7 +144,7 @@ def describe_absence(records: int, lookalikes: Iterable[str]) -> str:
     reason = f"boxes=True finds no box in the records sampled ({records:,})"
     if names := ", ".join(map(repr, lookalikes)):
         return (
-            f"{reason}: it reads image/object/bbox/xmin and its like, and not {names}; "
-            "features= gives those as they are stored"
+            f"{reason}: it reads image/object/bbox/xmin and its like, or the boxes that TFDS's "
+            f"features.json declares, and not {names}; features= gives those as they are stored"
         )
     return f"{reason}; recfeed info shows what they hold"

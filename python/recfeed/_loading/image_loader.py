@@ -186,12 +186,14 @@ class ImageLoader(Loader[ImageBatch]):
 
     @cached_property
     def classes(self) -> list[str] | None:
-        """The names, by label: of the class folders, or as `recfeed pack` saved them. Or None.
+        """The names, by label: of the class folders, or as `recfeed pack` or TFDS saved them.
+
+        None if there are none. With `boxes`, TFDS's are those of the boxes' classes.
 
         Raises:
             FormatError: The files were packed with different classes.
         """
-        return self._job.records.classes()
+        return cast(ImageMaker, self._job.maker).layout.classes(self._job.records)
 
     @property
     def targets(self) -> NDArray[Any] | None:

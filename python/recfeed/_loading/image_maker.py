@@ -73,7 +73,9 @@ class ImageMaker:
         elif self.layout.label_width:
             fields.append(labels_field(records, self.layout, self.labelling))
         if self.boxes:
-            fields.append(BoxesField(image, self.labelling.fill, self.flaw_watch))
+            fields.append(
+                BoxesField(image, self.labelling.fill, self.flaw_watch, self.layout.box_keys)
+            )
         fields += fields_of(
             self.features,
             locate=records.locate,

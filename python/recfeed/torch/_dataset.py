@@ -99,7 +99,7 @@ class ImageDataset(torch.utils.data.Dataset):
     @cached_property
     def classes(self) -> list[str] | None:
         """As in `recfeed.ImageLoader`."""
-        return self._records.classes()
+        return self._layout.classes(self._records)
 
     def __len__(self) -> int:
         return len(self._positions)
