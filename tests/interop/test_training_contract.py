@@ -18,7 +18,7 @@ def kind(request):
 
 class TestTorch(Contract):
     def test_the_dataset_has_each_record_at_its_position(self, source):
-        dataset = recfeed.torch.ImageDataset(source.paths)
+        dataset = recfeed.torch.ImageDataset(source.paths, split=source.split)
         assert len(dataset) == COUNT
         for position in reversed(range(COUNT)):
             if position in BAD:

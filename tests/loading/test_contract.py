@@ -32,7 +32,9 @@ class TestRecipes:
 
         def of_every_rank(transform):
             for rank in range(ranks):
-                yield from recfeed.ImageLoader(source.paths, 3, transform, rank=rank, **options)
+                yield from recfeed.ImageLoader(
+                    source.paths, 3, transform, rank=rank, split=source.split, **options
+                )
 
         return of_every_rank
 
