@@ -10,11 +10,11 @@ static void orient(rf_op_list *list, rf_orientation orientation) {
 }
 
 rf_status rf_draw_ops(rf_op_list *list, const rf_plan *plan, rf_size size,
-                      rf_orientation orientation, const struct rf_boxes *boxes, uint64_t key,
+                      rf_orientation orientation, rf_companions companions, uint64_t key,
                       rf_arena *scratch, rf_error *error) {
     RF_TRY(rf_op_list_init(list, size, scratch, error));
     list->channels = plan->format.channels.count;
-    list->boxes = boxes;
+    list->companions = companions;
     orient(list, orientation);
     RF_TRY(rf_check_ops(list, error));
     RF_TRY(rf_draw_steps(plan->steps, list, key, error));

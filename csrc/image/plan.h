@@ -33,10 +33,10 @@ typedef struct rf_plan {
     rf_format format;
 } rf_plan;
 
-/* One image's ops: a pure function of the plan, the stored size and orientation, any
- * `boxes`, and `key`. */
+/* One image's ops: a pure function of the plan, the stored size and orientation, the
+ * `companions`, and `key`. */
 rf_status rf_draw_ops(rf_op_list *list, const rf_plan *plan, rf_size size,
-                      rf_orientation orientation, const struct rf_boxes *boxes, uint64_t key,
+                      rf_orientation orientation, rf_companions companions, uint64_t key,
                       rf_arena *scratch, rf_error *error);
 
 /* The size of every output, or zeros when that depends on the image. */

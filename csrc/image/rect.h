@@ -1,6 +1,7 @@
 /* Sizes and rectangles, in whole pixels. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef struct {
@@ -26,6 +27,10 @@ static inline rf_size rf_rect_size(rf_rect rect) {
 
 static inline rf_rect rf_whole_rect(rf_size size) {
     return (rf_rect){{0, size.width}, {0, size.height}};
+}
+
+static inline bool rf_same_sizes(rf_size a, rf_size b) {
+    return a.width == b.width && a.height == b.height;
 }
 
 static inline int64_t rf_area(rf_size size) {

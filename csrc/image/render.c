@@ -12,7 +12,7 @@
 struct rf_decoder {
     rf_libjpeg *libjpeg;
     rf_huffman_tables huffman;
-    const rf_boxes *boxes;
+    rf_companions companions;
 
     /* The image between rf_render_begin and rf_render_finish. */
     rf_image_source source;
@@ -36,7 +36,11 @@ void rf_decoder_free(rf_decoder *decoder) {
 }
 
 void rf_decoder_show_boxes(rf_decoder *decoder, const rf_boxes *boxes) {
-    decoder->boxes = boxes;
+    decoder->companions.boxes = boxes;
+}
+
+void rf_decoder_show_leader(rf_decoder *decoder, const rf_geometry *leader) {
+    decoder->companions.leader = leader;
 }
 
 size_t rf_pixel_bytes(const rf_plan *plan, rf_pixel_type type) {
@@ -79,8 +83,8 @@ static rf_status draw_view(rf_decoder *decoder, const rf_plan *plan, uint64_t ke
         plan->exif_orientation ? rf_exif_orientation(source->exif) : (rf_orientation){0};
     if (plan->stored)
         RF_TRY(rf_stored_fit_plan(&plan, source, error));
-    RF_TRY(rf_view_draw(view, plan, source->size, orientation, decoder->boxes, key, source->scratch,
-                        error));
+    RF_TRY(rf_view_draw(view, plan, source->size, orientation, decoder->companions, key,
+                        source->scratch, error));
     *output_size = view->drawn.size;
     return RF_OK;
 }
@@ -142,7 +146,7 @@ rf_status rf_plan_output_size(const rf_plan *plan, rf_size stored, bool transpos
                               rf_arena *scratch, rf_size *output_size, rf_error *error) {
     rf_orientation orientation = {.transpose = transposed && plan->exif_orientation};
     rf_view view;
-    RF_TRY(rf_view_draw(&view, plan, stored, orientation, NULL, 0, scratch, error));
+    RF_TRY(rf_view_draw(&view, plan, stored, orientation, (rf_companions){0}, 0, scratch, error));
     *output_size = view.drawn.size;
     return RF_OK;
 }
@@ -167,6 +171,28 @@ rf_status rf_render_add_view(rf_decoder *decoder, const rf_plan *plan, uint64_t 
 
 void rf_render_boxes(const rf_decoder *decoder, rf_boxes *boxes) {
     rf_boxes_follow(boxes, &decoder->first.drawn);
+}
+
+rf_status rf_render_geometry(const rf_decoder *decoder, rf_arena *memory, rf_geometry *geometry,
+                             rf_error *error) {
+    const rf_op_list *drawn = &decoder->first.drawn;
+    rf_op *ops = rf_arena_alloc(memory, RF_MAX(drawn->count, 1) * sizeof *ops);
+    if (!ops)
+        return rf_arena_failure(memory, error);
+    *geometry = (rf_geometry){decoder->source.size, ops, 0};
+    for (int32_t i = 0; i < drawn->count; i++)
+        if (drawn->ops[i].kind->move)
+            ops[geometry->count++] = drawn->ops[i];
+    return RF_OK;
+}
+
+bool rf_render_has_geometry(const rf_decoder *decoder, const rf_geometry *geometry) {
+    const rf_op_list *drawn = &decoder->first.drawn;
+    int32_t count = 0;
+    for (const rf_op *op = drawn->ops; op < drawn->ops + drawn->count; op++)
+        if (op->kind->move && (count == geometry->count || op->kind != geometry->ops[count++].kind))
+            return false;
+    return count == geometry->count && rf_same_sizes(decoder->source.size, geometry->stored);
 }
 
 size_t rf_render_seek_point_count(const rf_decoder *decoder) {

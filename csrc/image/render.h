@@ -5,7 +5,7 @@
 #include "core/bytes.h"
 #include "image/codecs/raw.h"
 #include "image/codecs/seek_point.h"
-#include "image/rect.h"
+#include "image/geometry.h"
 
 /* Immutable, so shared by all threads: decoding options, transforms, layout and output type. */
 typedef struct rf_plan rf_plan;
@@ -22,6 +22,9 @@ void rf_decoder_free(rf_decoder *decoder);
 
 /* Names the place where each image's stored boxes will be, for steps that look at them. */
 void rf_decoder_show_boxes(rf_decoder *decoder, const rf_boxes *boxes);
+
+/* Names the place where the geometry will be that each image's "follow" step repeats. */
+void rf_decoder_show_leader(rf_decoder *decoder, const rf_geometry *leader);
 
 /* Bytes that one output pixel takes, over all its channels, in any mode but "stored". */
 size_t rf_plan_pixel_bytes(const rf_plan *plan);
@@ -80,6 +83,14 @@ bool rf_render_was_completed(const rf_decoder *decoder);
 
 /* Takes the begun image's boxes to where they lie in the output, as rf_boxes_follow does. */
 void rf_render_boxes(const rf_decoder *decoder, rf_boxes *boxes);
+
+/* Copies the begun image's geometry into `memory`. */
+rf_status rf_render_geometry(const rf_decoder *decoder, rf_arena *memory, rf_geometry *geometry,
+                             rf_error *error);
+
+/* Whether the begun image shares a geometry that was drawn from the same plan and key. It does not
+ * if it has another stored size or orientation. */
+bool rf_render_has_geometry(const rf_decoder *decoder, const rf_geometry *geometry);
 
 /* Draws one more view of the begun image, which is still decoded only once. */
 rf_status rf_render_add_view(rf_decoder *decoder, const rf_plan *plan, uint64_t key,

@@ -42,12 +42,12 @@ static rf_status trace_rects(rf_view *view, rf_error *error) {
 }
 
 rf_status rf_view_draw(rf_view *view, const rf_plan *plan, rf_size stored,
-                       rf_orientation orientation, const struct rf_boxes *boxes, uint64_t key,
+                       rf_orientation orientation, rf_companions companions, uint64_t key,
                        rf_arena *scratch, rf_error *error) {
     if (rf_area(stored) > plan->max_pixels)
         return fail_too_large(plan, "the image is", stored, error);
     view->plan = plan;
-    RF_TRY(rf_draw_ops(&view->drawn, plan, stored, orientation, boxes, key, scratch, error));
+    RF_TRY(rf_draw_ops(&view->drawn, plan, stored, orientation, companions, key, scratch, error));
     return trace_rects(view, error);
 }
 

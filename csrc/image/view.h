@@ -12,7 +12,7 @@ typedef struct rf_view {
 
 /* The arguments are those of rf_draw_ops. Applies the plan's max_pixels. */
 rf_status rf_view_draw(rf_view *view, const rf_plan *plan, rf_size stored,
-                       rf_orientation orientation, const struct rf_boxes *boxes, uint64_t key,
+                       rf_orientation orientation, rf_companions companions, uint64_t key,
                        rf_arena *scratch, rf_error *error);
 
 /* How many consecutive rows of its input the view looks at together. */

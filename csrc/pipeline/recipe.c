@@ -5,9 +5,9 @@
 #include "pipeline/fields/field.h"
 
 static const rf_field_kind *const FIELD_KINDS[] = {
-    &rf_image_field,  &rf_stored_image_field, &rf_labels_field,
-    &rf_boxes_field,  &rf_stored_boxes_field, &rf_id_field,
-    &rf_column_field, &rf_view_field,         &rf_mix_field,
+    &rf_image_field,        &rf_stored_image_field, &rf_labels_field, &rf_boxes_field,
+    &rf_stored_boxes_field, &rf_id_field,           &rf_column_field, &rf_view_field,
+    &rf_mix_field,          &rf_frames_field,
 };
 
 static const rf_payload_kind *const PAYLOAD_KINDS[] = {
@@ -45,8 +45,10 @@ rf_status rf_recipe_prepare(rf_recipe *recipe, rf_error *error) {
         field->output_count = field->kind->lay_out(field, outputs + count);
         count += field->output_count;
         recipe->finishes_batches |= field->kind->finish_batch != NULL;
+        recipe->last_turn = RF_MAX(recipe->last_turn, field->turn);
+        field->image_number = recipe->image_count;
         if (field->kind->decodes)
-            field->image_number = recipe->image_count++;
+            recipe->image_count += RF_MAX(field->frames, 1);
     }
     outputs[count] = rf_fixed_output(sizeof(int64_t));
     recipe->positions = &outputs[count];

@@ -53,8 +53,13 @@ typedef struct {
     bool has_shape_keys;    /* Each record may state the shape of raw pixels. */
     rf_raw_shape raw_shape; /* Otherwise this does, unless it is zeros. */
 
-    /* Boxes, further views and mixing. */
-    size_t follows;     /* The number of an earlier field, which is their image. */
+    /* Frames, which also read the images' parameters, and with `any_count` take all there are. */
+    size_t frames;      /* 0 for just one image. */
+    uint32_t name_hash; /* Sets their draws apart from other fields'. */
+    size_t turn; /* Fields render by turns. A follower's is one after its leader's, so not 0. */
+
+    /* Boxes, further views, mixing, and frames that follow. */
+    size_t follows;     /* The number of their image's field. Only frames may name a later one. */
     rf_bytes mixes;     /* See fields/mix.c. */
     int64_t fill_class; /* For a box whose class has a name and no number. */
 
@@ -72,7 +77,7 @@ typedef struct {
     /* Set by rf_recipe_prepare. */
     const rf_output *outputs;
     size_t output_count;
-    size_t image_number; /* Among the fields that decode. */
+    size_t image_number; /* Of its first image, among those that the recipe counts. */
 } rf_field;
 
 typedef struct {
@@ -87,7 +92,8 @@ typedef struct {
     rf_output *outputs;
     size_t output_count;
     const rf_output *positions; /* The one output that belongs to no field. */
-    size_t image_count;
+    size_t image_count;         /* Of a record. A field of any number of frames counts for one. */
+    size_t last_turn;
     bool finishes_batches; /* A field has work to do on each whole batch. */
 } rf_recipe;
 

@@ -10,6 +10,7 @@ rf_status rf_row_builder_start(rf_row_builder *builder, const rf_recipe *recipe,
         .recipe = recipe,
         .states = calloc(recipe->field_count + 1, sizeof(rf_field_state)),
         .scratch.budget = budget,
+        .frame_scratch.budget = budget,
         .payload = {.recipe = recipe,
                     .scratch = &builder->scratch,
                     .entries = calloc(recipe->key_count + 1, sizeof(rf_entry))},
@@ -31,7 +32,12 @@ void rf_row_builder_free(rf_row_builder *builder) {
         rf_decoder_free(builder->states[i].decoder);
     free(builder->states);
     free(builder->payload.entries);
+    rf_row_builder_release_memory(builder);
+}
+
+void rf_row_builder_release_memory(rf_row_builder *builder) {
     rf_arena_release(&builder->scratch);
+    rf_arena_release(&builder->frame_scratch);
 }
 
 static rf_status read_fields(rf_row_builder *builder, rf_row *row, rf_error *error) {
@@ -52,10 +58,13 @@ static rf_status read_fields(rf_row_builder *builder, rf_row *row, rf_error *err
 }
 
 static rf_status render_fields(rf_row_builder *builder, rf_row *row, rf_error *error) {
-    for (size_t i = 0; i < builder->recipe->field_count; i++) {
-        const rf_field *field = &builder->recipe->fields[i];
-        if (field->kind->render)
-            RF_TRY(field->kind->render(field, &builder->states[i], builder, row, error));
+    const rf_recipe *recipe = builder->recipe;
+    for (size_t turn = 0; turn <= recipe->last_turn; turn++) {
+        for (size_t i = 0; i < recipe->field_count; i++) {
+            const rf_field *field = &recipe->fields[i];
+            if (field->kind->render && field->turn == turn)
+                RF_TRY(field->kind->render(field, &builder->states[i], builder, row, error));
+        }
     }
     return RF_OK;
 }

@@ -13,7 +13,7 @@ rf_status rf_worker_start(rf_worker *worker, const rf_task *task, rf_budget *bud
 
 void rf_worker_release_memory(rf_worker *worker) {
     rf_reader_release(&worker->reader);
-    rf_arena_release(&worker->builder.scratch);
+    rf_row_builder_release_memory(&worker->builder);
 }
 
 void rf_worker_free(rf_worker *worker) {

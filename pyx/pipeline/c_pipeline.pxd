@@ -56,6 +56,9 @@ cdef extern from "pipeline/recipe.h" nogil:
         rf_pixel_type pixel_type
         bint has_shape_keys
         rf_raw_shape raw_shape
+        size_t frames
+        uint32_t name_hash
+        size_t turn
         size_t follows
         rf_bytes mixes
         int64_t fill_class

@@ -19,6 +19,7 @@ cdef int copy_field(field, list keys, pipe.rf_field *out) except -1:
     out.pixel_type.channels, out.pixel_type.bits = field.pixel_type
     out.has_shape_keys = field.has_shape_keys
     out.raw_shape.height, out.raw_shape.width, out.raw_shape.channels = field.raw_shape
+    out.frames, out.name_hash, out.turn = field.frames, field.name_hash, field.turn
     out.mixes = borrow(field.mixes)
     out.class_count = field.class_count
     out.fill_class = field.fill_class
@@ -74,7 +75,7 @@ cdef class Recipe:
         for i in range(len(fields)):
             copy_field(fields[i], [key_numbers[key] for key in fields[i].keys], &table[i])
             if fields[i].follows is not None:
-                table[i].follows = fields[:i].index(fields[i].follows)
+                table[i].follows = fields.index(fields[i].follows)
         return 0
 
     @property

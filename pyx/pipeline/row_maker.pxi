@@ -25,8 +25,8 @@ cdef class RowMaker:
         core.rf_arena_release(&self.batch.extras)
         free(self.batch.outputs)
 
-    def outputs(self, bytes payload not None):
-        """Each field's outputs, for a batch of this one row."""
+    def outputs(self, bytes payload not None, uint64_t key=0):
+        """Each field's outputs, for a batch of this one row. `key` fixes every random draw."""
         cdef const pipe.rf_recipe *recipe = &self.recipe.handle
         cdef pipe.rf_row row
         cdef core.rf_error error
@@ -34,7 +34,13 @@ cdef class RowMaker:
         pipe.rf_batch_clear(&self.batch)
         memset(&row, 0, sizeof(row))
         row.batch = &self.batch
-        check(pipe.rf_row_builder_fill(&self.builder, borrow(payload), 0, 0, &row, &error), &error)
+        cdef core.rf_bytes record = borrow(payload)
+        if recipe.image_count:
+            with nogil:
+                status = pipe.rf_row_builder_fill(&self.builder, record, 0, key, &row, &error)
+        else:  # Getting the GIL back would take longer than the row.
+            status = pipe.rf_row_builder_fill(&self.builder, record, 0, key, &row, &error)
+        check(status, &error)
         return [
             [copy_output(&self.batch, &recipe.fields[i].outputs[j], 1)
              for j in range(recipe.fields[i].output_count)]

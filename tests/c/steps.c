@@ -55,8 +55,8 @@ static void check_growth(rf_status (*draw)(const rf_draw *), size_t limit, rf_st
     rf_arena scratch = {.budget = &budget};
     rf_error error;
     rf_op_list list;
-    rf_status status =
-        rf_draw_ops(&list, &plan, (rf_size){8, 8}, (rf_orientation){0}, NULL, 0, &scratch, &error);
+    rf_status status = rf_draw_ops(&list, &plan, (rf_size){8, 8}, (rf_orientation){0},
+                                   (rf_companions){0}, 0, &scratch, &error);
     REQUIRE(status == expected);
     if (status == RF_OK) {
         REQUIRE(list.count == MANY);

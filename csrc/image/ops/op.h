@@ -20,7 +20,7 @@ typedef struct {
     double x, y;
 } rf_point;
 
-typedef struct {
+typedef struct rf_op {
     const struct rf_op_kind *kind;
     rf_size input_size, output_size;
     union {
@@ -84,7 +84,9 @@ typedef struct rf_op_kind {
     /* Turns `image` from the input rect into the output rect, in place or not. */
     rf_status (*run)(const rf_op *op, rf_image *image, rf_arena *scratch, rf_error *error);
 
-    /* Where a point of the input lands in the output. NULL for an op that moves nothing. */
+    /* Where a point of the input lands in the output. NULL for an op that moves nothing.
+     * Any other is repeated on images that follow, with the fill and filter that steps/follow.c
+     * sets. */
     rf_point (*move)(const rf_op *op, rf_point point);
 
     bool keeps_input; /* Promises that `run` only reads the pixels that it is given. */

@@ -4,16 +4,23 @@
 #include <math.h>
 
 #include "core/random.h"
+#include "image/geometry.h"
 #include "image/ops/op.h"
+
+/* What steps may look at beside the image. Each is NULL where there is none. */
+typedef struct {
+    const struct rf_boxes *boxes; /* As stored. */
+    const rf_geometry *leader;    /* Of the image that this one follows. */
+} rf_companions;
 
 /* Grows in `scratch`. So that draw functions need not check each addition, a list that cannot grow
  * takes further ops in place of its last and sets `out_of_memory`, which rf_check_ops reports. */
 typedef struct {
     rf_op *ops;
     int32_t count, capacity;
-    rf_size size;                 /* After the last op. */
-    int32_t channels;             /* Of the output. */
-    const struct rf_boxes *boxes; /* As stored, for steps that look at them. NULL if not read. */
+    rf_size size;     /* After the last op. */
+    int32_t channels; /* Of the output. */
+    rf_companions companions;
     rf_arena *scratch;
     bool out_of_memory;
 } rf_op_list;

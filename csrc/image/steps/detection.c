@@ -59,12 +59,13 @@ typedef struct {
 /* The boxes that the ops so far have left, in pixels. */
 static rf_status current_boxes(const rf_draw *draw, rf_boxes *boxes) {
     const rf_op_list *list = draw->list;
+    const rf_boxes *stored = list->companions.boxes;
     *boxes = (rf_boxes){0};
-    if (list->boxes->count &&
-        !(boxes->items = rf_arena_alloc(list->scratch, list->boxes->count * sizeof(rf_box))))
+    if (stored->count &&
+        !(boxes->items = rf_arena_alloc(list->scratch, stored->count * sizeof(rf_box))))
         return rf_arena_failure(list->scratch, draw->error);
-    for (size_t i = 0; i < list->boxes->count; i++) {
-        boxes->items[boxes->count] = list->boxes->items[i];
+    for (size_t i = 0; i < stored->count; i++) {
+        boxes->items[boxes->count] = stored->items[i];
         boxes->count += rf_box_follow(&boxes->items[boxes->count], list);
     }
     return RF_OK;
@@ -107,10 +108,11 @@ static bool draw_crop(const rf_draw *draw, const iou_crop_args *args, rf_rect *c
 static rf_status iou_crop(const rf_draw *draw) {
     const iou_crop_args *args = draw->step->args;
     const double *thresholds = (const double *)args->thresholds.data;
-    if (!draw->list->boxes)
+    if (!draw->list->companions.boxes)
         return rf_fail(
             draw->error, RF_BAD_SCHEMA,
-            "RandomIoUCrop chooses its crop by the boxes, so it needs a loader with boxes=True");
+            "RandomIoUCrop chooses its crop by the boxes, so it needs a loader with boxes=True, "
+            "and cannot be in an ImageFeature");
     rf_boxes boxes;
     RF_TRY(current_boxes(draw, &boxes));
     for (int round = 0; round < MOST_THRESHOLDS && boxes.count; round++) {

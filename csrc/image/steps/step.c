@@ -4,7 +4,7 @@
 
 static const rf_step_kind *const TABLES[] = {
     rf_geometry_steps,  rf_color_steps,  rf_parent_steps,  rf_mxnet_steps, rf_affine_steps,
-    rf_detection_steps, rf_policy_steps, rf_erasing_steps, rf_timm_steps};
+    rf_detection_steps, rf_policy_steps, rf_erasing_steps, rf_timm_steps,  rf_following_steps};
 
 static const rf_step_kind *find_kind(const char *name) {
     for (size_t i = 0; i < sizeof TABLES / sizeof *TABLES; i++)

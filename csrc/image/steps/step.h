@@ -81,7 +81,7 @@ typedef struct rf_step_kind {
 /* Each table ends in a row with no name. */
 extern const rf_step_kind rf_geometry_steps[], rf_color_steps[], rf_parent_steps[],
     rf_mxnet_steps[], rf_affine_steps[], rf_detection_steps[], rf_policy_steps[],
-    rf_erasing_steps[], rf_timm_steps[];
+    rf_erasing_steps[], rf_timm_steps[], rf_following_steps[];
 
 /* The two usual values of `fixed_size`: the input's size, and the argument named "size". */
 rf_size rf_same_size(const rf_step *step, rf_size input);

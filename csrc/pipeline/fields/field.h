@@ -34,13 +34,13 @@ struct rf_field_kind {
 };
 
 extern const rf_field_kind rf_image_field, rf_labels_field, rf_id_field, rf_boxes_field,
-    rf_column_field, rf_view_field, rf_mix_field;
+    rf_column_field, rf_view_field, rf_mix_field, rf_frames_field;
 
 /* These give values as the record stores them. */
 extern const rf_field_kind rf_stored_image_field, rf_stored_boxes_field;
 
-/* The outputs of an image or a view. One that is not of the field's size and type has no room in
- * RF_PIXELS, and goes to RF_ODD_PIXELS. */
+/* The outputs of an image, a view or frames. One that is not of the field's size and type has no
+ * room in RF_PIXELS, and goes to RF_ODD_PIXELS. */
 enum { RF_PIXELS, RF_ODD_PIXELS, RF_IMAGE_FACTS, RF_IMAGE_OUTPUTS };
 
 static inline rf_output rf_fixed_output(size_t row_bytes) {

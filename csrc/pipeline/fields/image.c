@@ -1,27 +1,23 @@
 /* An image: decoded and transformed by the field's plan, one more view of that, or as stored. */
+#include "pipeline/fields/image.h"
+
 #include "core/random.h"
-#include "pipeline/fields/field.h"
 
-/* A row of RF_IMAGE_FACTS. _fields/images.py mirrors this. */
-typedef struct {
-    rf_size size;
-    rf_pixel_type type;
-    int32_t completed; /* 1 if strict=False let the decoder make pixels up. */
-} image_facts;
-
-static size_t image_bytes(const rf_plan *plan, rf_size size, rf_pixel_type type) {
-    return (size_t)size.width * size.height * rf_pixel_bytes(plan, type);
+size_t rf_image_bytes(const rf_plan *plan, rf_size size, rf_pixel_type type, size_t count) {
+    size_t each = (size_t)rf_area(size) * rf_pixel_bytes(plan, type), all;
+    return __builtin_mul_overflow(each, count, &all) ? SIZE_MAX / 4 : RF_MIN(all, SIZE_MAX / 4);
 }
 
-static size_t lay_out(const rf_field *field, rf_output *outputs) {
-    outputs[RF_PIXELS] = rf_fixed_output(image_bytes(field->plan, field->size, field->pixel_type));
+size_t rf_lay_out_images(const rf_field *field, size_t count, rf_output *outputs) {
+    outputs[RF_PIXELS] =
+        rf_fixed_output(rf_image_bytes(field->plan, field->size, field->pixel_type, count));
     outputs[RF_ODD_PIXELS] = rf_ragged_output(1);
-    outputs[RF_IMAGE_FACTS] = rf_fixed_output(sizeof(image_facts));
+    outputs[RF_IMAGE_FACTS] = rf_fixed_output(sizeof(rf_image_facts));
     return RF_IMAGE_OUTPUTS;
 }
 
-static image_facts *facts_of(const rf_field *field, const rf_row *row) {
-    return rf_row_output(row, &field->outputs[RF_IMAGE_FACTS]);
+static size_t lay_out(const rf_field *field, rf_output *outputs) {
+    return rf_lay_out_images(field, 1, outputs);
 }
 
 /* NULL if the image cannot be raw pixels. */
@@ -37,29 +33,29 @@ static uint64_t image_key(const rf_field *field, uint64_t sample_key) {
     return field->image_number ? rf_derive_key(sample_key, -field->image_number) : sample_key;
 }
 
-static void lend_seek_points(const rf_field *field, rf_field_state *state,
-                             rf_row_builder *builder) {
-    uint64_t image = builder->position * builder->recipe->image_count + field->image_number;
+void rf_lend_seek_points(const rf_field *field, rf_field_state *state, rf_row_builder *builder,
+                         size_t number, rf_bytes encoded) {
+    uint64_t image =
+        builder->position * builder->recipe->image_count + field->image_number + number;
     size_t count = rf_render_seek_point_count(state->decoder);
-    rf_render_lend_seek_points(state->decoder,
-                               rf_seek_points_of(builder->seek_points, image, state->located.image,
-                                                 count, builder->scratch.budget));
+    rf_render_lend_seek_points(
+        state->decoder,
+        rf_seek_points_of(builder->seek_points, image, encoded, count, builder->scratch.budget));
 }
 
-/* Finds room in the row for an image of the size that was drawn. */
-static rf_status place(const rf_field *field, const rf_decoder *decoder, rf_size size, rf_row *row,
-                       void **pixels, rf_error *error) {
+rf_status rf_place_images(const rf_field *field, const rf_decoder *decoder, rf_size size,
+                          size_t count, rf_row *row, void **pixels, rf_error *error) {
     *pixels = rf_row_output(row, &field->outputs[RF_PIXELS]);
     rf_piece odd = {0};
     rf_pixel_type type = rf_render_pixel_type(decoder);
-    if (size.width != field->size.width || size.height != field->size.height ||
+    if (field->any_count || !rf_same_sizes(size, field->size) ||
         !rf_same_pixel_type(type, field->pixel_type)) {
-        odd.count = image_bytes(field->plan, size, type);
+        odd.count = rf_image_bytes(field->plan, size, type, count);
         if (!(odd.data = *pixels = rf_row_alloc(row, odd.count, error)))
             return error->status;
     }
     *(rf_piece *)rf_row_output(row, &field->outputs[RF_ODD_PIXELS]) = odd;
-    *facts_of(field, row) = (image_facts){.size = size, .type = type};
+    *rf_facts_of(field, row) = (rf_image_facts){.size = size, .type = type};
     return RF_OK;
 }
 
@@ -75,11 +71,12 @@ static rf_status render(const rf_field *field, rf_field_state *state, rf_row_bui
     for (size_t i = 1; field + i < end && field[i].kind == &rf_view_field; i++)
         RF_TRY(rf_render_add_view(state->decoder, field[i].plan, key, &state[i].view,
                                   &state[i].size, error));
-    lend_seek_points(field, state, builder);
+    RF_TRY(rf_keep_geometry(state, builder, error));
+    rf_lend_seek_points(field, state, builder, 0, state->located.image);
     void *pixels;
-    RF_TRY(place(field, state->decoder, state->size, row, &pixels, error));
+    RF_TRY(rf_place_images(field, state->decoder, state->size, 1, row, &pixels, error));
     RF_TRY(rf_render_finish(state->decoder, pixels, error));
-    facts_of(field, row)->completed = rf_render_was_completed(state->decoder);
+    rf_facts_of(field, row)->completed = rf_render_was_completed(state->decoder);
     return RF_OK;
 }
 
@@ -90,7 +87,7 @@ static rf_status render_view(const rf_field *field, rf_field_state *state, rf_ro
                              rf_row *row, rf_error *error) {
     void *pixels;
     rf_decoder *decoder = builder->states[field->follows].decoder;
-    RF_TRY(place(field, decoder, state->size, row, &pixels, error));
+    RF_TRY(rf_place_images(field, decoder, state->size, 1, row, &pixels, error));
     return rf_render_view(decoder, state->view, pixels, error);
 }
 

@@ -28,6 +28,9 @@ class Description:
     pixel_type: tuple[int, int] = (0, 0)
     has_shape_keys: bool = False
     raw_shape: tuple[int, int, int] = (0, 0, 0)
+    frames: int = 0
+    name_hash: int = 0
+    turn: int = 0
     follows: "Description | None" = None
     mixes: bytes = b""
     fill_class: int = 0

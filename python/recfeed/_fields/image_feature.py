@@ -11,10 +11,11 @@ from recfeed._base import checks
 from recfeed._images.decode import RawShape
 from recfeed._native import Plan
 from recfeed._transforms import arguments
+from recfeed._transforms.following import Follow
 from recfeed._transforms.plan import MAX_PIXELS, MAX_SCANS, compile_plan
 
 _MOST_FRAMES = 1 << 16
-_TRANSFORM_NAME = re.compile(rf"\b(?=(?:{'|'.join(transforms.__all__)})\()")
+_TRANSFORM_NAME = re.compile(rf"\b(?=(?:{'|'.join(transforms.__all__)})[(.])")
 
 # `compile_plan` for a caller that has no arguments about decoding.
 compile_with_defaults = partial(
@@ -86,7 +87,11 @@ class ImageFeature:
 
 def plan_of(feature: ImageFeature, compile: Callable[..., Plan]) -> Plan:
     """`compile` is `compile_plan` with the arguments about decoding."""
-    return compile(feature.transform, mode=feature.mode, layout="NCHW")
+    if feature.follows is None:
+        return compile(feature.transform, mode=feature.mode, layout="NCHW")
+    steps = [Follow(feature.fill), *([] if feature.transform is None else [feature.transform])]
+    # The leader's geometry includes its orientation.
+    return compile(steps, mode=feature.mode, layout="NCHW", exif_orientation=False)
 
 
 def _frozen(transform: object) -> object:

@@ -1,7 +1,7 @@
 """Iterating over a dataset's records as Examples."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
+from itertools import chain, count
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 from recfeed._base.errors import Error, Place
@@ -67,6 +67,7 @@ def example_parser(
     checked = check_schema("schema", schema)
     recipe = Recipe("example", fields_of(checked), max_nesting)
     warn = warn and bool(keys_with_defaults(checked))
+    make_row = _drawing_in_turn(recipe) if recipe.image_count else recipe.make_row
 
     def parse(payload: bytes) -> Example:
         nonlocal warn
@@ -74,9 +75,15 @@ def example_parser(
             warn_of_unread_lists(checked, visible_lists(payload, max_nesting))
             warn = False
         # `strict` would cost each small record a few percent.
-        return dict(zip(checked, recipe.make_row(payload)))  # noqa: B905
+        return dict(zip(checked, make_row(payload)))  # noqa: B905
 
     return parse
+
+
+def _drawing_in_turn(recipe: Recipe) -> Callable[[bytes], list[Any]]:
+    """Each record has its own random draws, which are the same in every pass."""
+    keys = count()
+    return lambda payload: recipe.make_row(payload, key=next(keys))
 
 
 def sequence_parser(schema: Schema | None, max_nesting: int) -> Callable[[bytes], SequenceExample]:

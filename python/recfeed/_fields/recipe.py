@@ -47,14 +47,17 @@ class Recipe:
         pairs = zip(self.fields, self._for_every_field([*raw.outputs]), strict=True)
         return [position for field, its in pairs for position in field.completed(its, rows)]
 
-    def make_row(self, payload: bytes, position: int = 0) -> list[Any]:
-        """Each field's value for one record, or a loader's error. Safe from any thread."""
+    def make_row(self, payload: bytes, position: int = 0, key: int = 0) -> list[Any]:
+        """Each field's value for one record, or a loader's error. Safe from any thread.
+
+        `key`, from 0 to 2**64 - 1, fixes every random draw.
+        """
         try:
             maker = self._idle_makers.pop()
         except IndexError:
             maker = _native.RowMaker(self.native)
         try:
-            outputs = self._for_every_field(maker.outputs(payload))
+            outputs = self._for_every_field(maker.outputs(payload, key))
         finally:
             self._idle_makers.append(maker)
         # A Python loop here would slow `parse_example` on small records.

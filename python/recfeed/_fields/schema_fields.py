@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from graphlib import CycleError, TopologicalSorter
 from itertools import islice
 
 from recfeed._base.errors import Error, Place
 from recfeed._fields.columns import ColumnField
 from recfeed._fields.field import Field
-from recfeed._fields.image_feature import ImageFeature, compile_with_defaults
-from recfeed._fields.images import ImageField
+from recfeed._fields.frames import AllFramesField, FramesField
+from recfeed._fields.image_feature import ImageFeature, compile_with_defaults, plan_of
+from recfeed._fields.images import DecodedField, Form, ImageField, Locate
 from recfeed._fields.recipe import Recipe
 from recfeed._fields.schema import Feature
 from recfeed._images.decode import StoredImage, describe_image
@@ -18,6 +20,7 @@ AnyFeature = Feature | ImageFeature
 Schema = Mapping[str, AnyFeature]
 
 _SEARCHED_RECORDS = 16
+_UNSEEN = StoredImage("", 1, 1, 1, False, 1, 8)  # For a feature of which no image was found.
 
 
 def check_schema(name: str, schema: object) -> dict[str, AnyFeature]:
@@ -52,10 +55,14 @@ def find_first_images(
     return found
 
 
+def _nowhere(position: int) -> Place:
+    raise LookupError("this recipe was made for single rows")
+
+
 def fields_of(
     schema: Schema,
     *,
-    locate: Callable[[int], Place] | None = None,
+    locate: Locate = _nowhere,
     first_images: Mapping[str, StoredImage] | None = None,
     compile: Callable[..., Plan] = compile_with_defaults,
     main: ImageField | None = None,
@@ -68,11 +75,49 @@ def fields_of(
         first_images: As `find_first_images` gives them. They size the buffers of a batch.
         compile: `compile_plan` with the arguments about decoding.
         main: The loader's own image, which features may follow.
+
+    Raises:
+        ValueError: A feature follows no image, or some follow each other in a circle.
     """
-    return [_field_of(key, feature) for key, feature in schema.items()]
+    decoded: dict[str, DecodedField] = {}
+    for key, feature in _leaders_first(schema, main.key if main else None).items():
+        plan, first = plan_of(feature, compile), (first_images or {}).get(key)
+        leader = None
+        if feature.follows is not None:
+            leader = main if main and feature.follows == main.key else decoded[feature.follows]
+            # Its own steps start from the size that the leader comes out at.
+            first = (first or _UNSEEN)._replace(width=leader.form.width, height=leader.form.height)
+        kind = AllFramesField if feature.frames == "all" else FramesField
+        decoded[key] = kind(key, feature, plan, Form.expected(plan, first), locate, leader)
+    return [
+        ColumnField(key, feature) if isinstance(feature, Feature) else decoded[key]
+        for key, feature in schema.items()
+    ]
 
 
-def _field_of(key: str, feature: AnyFeature) -> Field:
-    if isinstance(feature, ImageFeature):
-        raise NotImplementedError(f"{key!r} is an ImageFeature, which cannot be read yet")
-    return ColumnField(key, feature)
+def followed(schema: Schema) -> set[str]:
+    """The names of the images that others follow."""
+    images = (each for each in schema.values() if isinstance(each, ImageFeature))
+    return {each.follows for each in images if each.follows is not None}
+
+
+def _leaders_first(schema: Schema, main_key: str | None) -> dict[str, ImageFeature]:
+    """The `ImageFeature`s, each after the one that it follows."""
+    images = {key: each for key, each in schema.items() if isinstance(each, ImageFeature)}
+    graph: TopologicalSorter[str] = TopologicalSorter()
+    for key, feature in images.items():
+        if feature.follows is None or feature.follows == main_key:
+            graph.add(key)
+        elif feature.follows in images:
+            graph.add(key, feature.follows)
+        else:
+            others = [name for name in (main_key, *images) if name not in (None, key)]
+            raise ValueError(
+                f"{key!r} follows {feature.follows!r}, which is not one of the images that are "
+                f"read: {', '.join(map(repr, others)) or 'there is no other'}"
+            )
+    try:
+        return {key: images[key] for key in graph.static_order()}
+    except CycleError as cycle:
+        chain = " follows ".join(map(repr, reversed(cycle.args[1])))
+        raise ValueError(f"{chain}, so none of them draws the geometry") from None

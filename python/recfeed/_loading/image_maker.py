@@ -2,20 +2,18 @@
 
 import copy
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from recfeed._base.errors import Error
 from recfeed._datasets.layout import Layout
 from recfeed._datasets.record_set import RecordSet
 from recfeed._datasets.survey import Sizes
 from recfeed._fields.boxes import BoxesField, FlawWatch
 from recfeed._fields.field import Field, integer_range
-from recfeed._fields.images import ImageField
+from recfeed._fields.images import Form, ImageField
 from recfeed._fields.labels import (
     IdField,
     Labelling,
@@ -26,7 +24,7 @@ from recfeed._fields.labels import (
 from recfeed._fields.mixing import MixField
 from recfeed._fields.recipe import Recipe
 from recfeed._fields.rows import Rows
-from recfeed._fields.schema_fields import AnyFeature, fields_of
+from recfeed._fields.schema_fields import AnyFeature, fields_of, followed
 from recfeed._images.decode import StoredImage
 from recfeed._loading.image_batch import ImageBatch
 from recfeed._native import Plan
@@ -61,6 +59,10 @@ class ImageMaker:
         plan = self.plan
         if self.boxes and (plan.views or plan.mixing):
             raise ValueError("Views, MixUp and CutMix cannot be used with boxes=True")
+        if (plan.views or plan.mixing) and self.layout.image_key in followed(self.features):
+            raise ValueError(
+                "Views, MixUp and CutMix cannot be used on an image that an ImageFeature follows"
+            )
         first, *others = plan.views or [plan]
         image = self._image_field(records, first)
         fields: list[Field] = [image]
@@ -125,22 +127,16 @@ class ImageMaker:
     def _image_field(
         self, records: RecordSet, plan: Plan, view_of: Field | None = None
     ) -> ImageField:
-        layout, first = self.layout, self.layout.first_image
+        layout, form = self.layout, Form.expected(plan, self.layout.first_image)
         return ImageField(
             layout.image_key,
             plan,
-            self._expected_size(plan),
+            (form.height, form.width),
             records.locate,
             view_of,
-            pixel_type=(first.stored_channels, first.bits) if first else (1, 8),
+            pixel_type=(form.channels, form.bits),
             raw=layout.raw,
         )
-
-    def _expected_size(self, plan: Plan) -> tuple[int, int]:
-        if not plan.fixed_size and self.layout.first_image:
-            with suppress(Error):  # That record will get its own error.
-                return plan.output_size(self.layout.first_image)
-        return plan.fixed_size or (1, 1)
 
 
 def labels_field(records: RecordSet, layout: Layout, labelling: Labelling) -> Field:

@@ -17,7 +17,7 @@ _KEEP_STORED_VALUES = {
     *("resize", "resize_side", "resize_keep_ratio", "scale_jitter", "letterbox"),
     *("center_crop", "random_crop", "random_resized_crop", "iou_crop", "crop_or_pad"),
     *("pad", "zoom_out", "flip_x", "flip_y", "random_rotation", "random_affine"),
-    *("erase", "rescale"),
+    *("erase", "rescale", "follow"),
 }
 
 
