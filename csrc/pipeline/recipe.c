@@ -5,9 +5,10 @@
 #include "pipeline/fields/field.h"
 
 static const rf_field_kind *const FIELD_KINDS[] = {
-    &rf_image_field,        &rf_stored_image_field, &rf_labels_field, &rf_boxes_field,
-    &rf_stored_boxes_field, &rf_id_field,           &rf_column_field, &rf_view_field,
-    &rf_mix_field,          &rf_frames_field,
+    &rf_image_field,  &rf_stored_image_field,   &rf_labels_field,
+    &rf_boxes_field,  &rf_stored_boxes_field,   &rf_id_field,
+    &rf_column_field, &rf_view_field,           &rf_mix_field,
+    &rf_frames_field, &rf_encoded_column_field, &rf_decoded_size_field,
 };
 
 static const rf_payload_kind *const PAYLOAD_KINDS[] = {

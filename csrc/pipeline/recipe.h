@@ -3,6 +3,7 @@
 #pragma once
 
 #include "image/render.h"
+#include "records/encodings/encoding.h"
 
 typedef struct rf_field_kind rf_field_kind;     /* See fields/field.h. */
 typedef struct rf_payload_kind rf_payload_kind; /* See payloads/payload.h. */
@@ -74,6 +75,11 @@ typedef struct {
     double fill;          /* What pads labels. */
     rf_piece default_row; /* For a missing column. Its data is NULL if there is no default. */
 
+    /* Encoded columns, whose `type` is RF_RAW or RF_STRINGS. See rf_array_form. */
+    const rf_encoding *encoding;
+    const char *dtype;
+    rf_bytes sides;
+
     /* Set by rf_recipe_prepare. */
     const rf_output *outputs;
     size_t output_count;
@@ -83,7 +89,8 @@ typedef struct {
 typedef struct {
     const rf_payload_kind *payload;
     uint32_t max_nesting;
-    const rf_bytes *keys; /* Distinct; sorted by size, then by bytes. */
+    size_t max_record_bytes; /* The most that an encoded column of varying size may decode to. */
+    const rf_bytes *keys;    /* Distinct; sorted by size, then by bytes. */
     size_t key_count;
     rf_field *fields; /* Of a record's several errors, the earliest field's is reported. */
     size_t field_count;

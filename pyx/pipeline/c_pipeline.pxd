@@ -22,6 +22,13 @@ cdef extern from "pipeline/payloads/stored_boxes.h" nogil:
                                   rf_error *error)
 
 
+cdef extern from "records/encodings/encoding.h" nogil:
+    ctypedef struct rf_encoding:
+        pass
+
+    const rf_encoding *rf_encoding_named(const char *name)
+
+
 cdef extern from "pipeline/recipe.h" nogil:
     ctypedef struct rf_field_kind:
         pass
@@ -72,12 +79,16 @@ cdef extern from "pipeline/recipe.h" nogil:
         int64_t most
         double fill
         rf_piece default_row
+        const rf_encoding *encoding
+        const char *dtype
+        rf_bytes sides
         const rf_output *outputs
         size_t output_count
 
     ctypedef struct rf_recipe:
         const rf_payload_kind *payload
         uint32_t max_nesting
+        size_t max_record_bytes
         const rf_bytes *keys
         size_t key_count
         rf_field *fields

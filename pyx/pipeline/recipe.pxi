@@ -30,6 +30,12 @@ cdef int copy_field(field, list keys, pipe.rf_field *out) except -1:
     out.any_count = field.any_count
     out.least, out.most = field.integer_range
     out.fill = field.fill
+    if field.encoding is not None:
+        out.encoding = pipe.rf_encoding_named(field.encoding.encode())
+        if not out.encoding:
+            raise ValueError(f"there is no encoding named {field.encoding!r}")
+        out.dtype = <const char *>borrow(field.dtype).data
+        out.sides = borrow(field.sides)
     if field.default is not None:
         out.default_row = rf_piece(borrow(field.default).data, field.default_count)
     return 0
@@ -43,7 +49,7 @@ cdef class Recipe:
     cdef pipe.rf_recipe handle
     cdef tuple borrowed
 
-    def __cinit__(self, str payload not None, tuple fields not None, max_nesting):
+    def __cinit__(self, str payload not None, tuple fields not None, max_nesting, max_record_bytes):
         cdef core.rf_error error
         keys = sorted(sorted({key for field in fields for key in field.keys}), key=len)
         self.borrowed = keys, fields
@@ -51,6 +57,7 @@ cdef class Recipe:
         if not self.handle.payload:
             raise ValueError(f"there is no kind of payload named {payload!r}")
         self.handle.max_nesting = max_nesting
+        self.handle.max_record_bytes = max_record_bytes
         self.set_keys(keys)
         self.set_fields(fields, {key: number for number, key in enumerate(keys)})
         check(pipe.rf_recipe_prepare(&self.handle, &error), &error)

@@ -112,6 +112,24 @@ def feature_lists(lists):
     return field(2, b"".join(map(entry, steps, steps.values())))
 
 
+TENSOR_TYPES = {
+    "float32": 1,
+    "float64": 2,
+    "int32": 3,
+    "uint8": 4,
+    "int16": 5,
+    "int8": 6,
+    "bytes": 7,
+}
+TENSOR_TYPES |= {"int64": 9, "bool": 10, "uint16": 17, "float16": 19, "uint32": 22, "uint64": 23}
+
+
+def tensor(dtype, shape, values=b""):
+    """A TensorProto. `values` are its further fields."""
+    sides = b"".join(field(2, b"\x08" + varint(side)) for side in shape)
+    return b"\x08" + varint(TENSOR_TYPES[dtype]) + field(2, sides) + values
+
+
 def image_record(label, image, id=0):
     if np.ndim(label):
         return struct.pack("<IfQQ", len(label), 0, id, 0) + np.array(label, "<f4").tobytes() + image

@@ -13,7 +13,7 @@ static const rf_kind KIND_NEEDED[] = {
     [RF_STRINGS] = RF_BYTES_LIST,
 };
 
-rf_status rf_fail_count(const rf_field *column, size_t found, rf_error *error) {
+static rf_status fail_count(const rf_field *column, size_t found, rf_error *error) {
     bool raw = column->type == RF_RAW;
     return rf_fail(error, RF_BAD_SCHEMA, "has %zu %s, and its shape needs %s%zu%s", found,
                    raw ? "bytes" : "values", column->any_count ? "a multiple of " : "",
@@ -42,7 +42,7 @@ static rf_status store_numbers(const rf_field *column, rf_example *example, cons
                                size_t count, void *into, rf_arena *scratch, rf_error *error) {
     if (column->type == RF_RAW) {
         size_t size = rf_values_join(example, values, into, count * column->item_size);
-        return size == count * column->item_size ? RF_OK : rf_fail_count(column, size, error);
+        return size == count * column->item_size ? RF_OK : fail_count(column, size, error);
     }
     bool floats = column->type == RF_FLOATS;
     size_t stored_size = floats ? sizeof(float) : sizeof(int64_t);
@@ -53,7 +53,7 @@ static rf_status store_numbers(const rf_field *column, rf_example *example, cons
     size_t found = floats ? rf_values_to_float32(example, values, stored, count)
                           : rf_values_to_int64(example, values, stored, count);
     if (found != count)
-        return rf_fail_count(column, found, error);
+        return fail_count(column, found, error);
     if (stored == into)
         return RF_OK;
     if (!floats)
@@ -140,7 +140,7 @@ __attribute__((noinline)) static rf_status store_any(const rf_field *column, rf_
     size_t unit = column->type == RF_RAW ? column->item_size : 1;
     size_t found = column->type == RF_RAW ? tally.string_bytes : tally.count;
     if (column->any_count ? found % (column->count * unit) : found != column->count)
-        return rf_fail_count(column, found, error);
+        return fail_count(column, found, error);
     size_t count = found / unit;
     bool strings = column->type == RF_STRINGS;
     uint8_t *data = rf_row_alloc(

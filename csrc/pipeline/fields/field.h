@@ -36,6 +36,9 @@ struct rf_field_kind {
 extern const rf_field_kind rf_image_field, rf_labels_field, rf_id_field, rf_boxes_field,
     rf_column_field, rf_view_field, rf_mix_field, rf_frames_field;
 
+/* The second gives the rf_tally of what the first would decode, and takes no memory for that. */
+extern const rf_field_kind rf_encoded_column_field, rf_decoded_size_field;
+
 /* These give values as the record stores them. */
 extern const rf_field_kind rf_stored_image_field, rf_stored_boxes_field;
 

@@ -99,7 +99,7 @@ class Dataset:
         With no schema, each feature is a 1-D array or a list of bytes. With one, the features that
         it names have its types and shapes, and byte strings are nested lists, or plain `bytes`.
         """
-        return self._parsed(parsers.example_parser(schema, self._max_nesting))
+        return self._parsed(parsers.example_parser(schema, *self._files.options.parsing_limits))
 
     def sequence_examples(
         self, schema: Schema | None = None
@@ -108,7 +108,7 @@ class Dataset:
 
         The context is as in `examples`. A feature list has one such value for each step.
         """
-        return self._parsed(parsers.sequence_parser(schema, self._max_nesting))
+        return self._parsed(parsers.sequence_parser(schema, *self._files.options.parsing_limits))
 
     def schema(self, records: int | None = None) -> dict[str, Feature]:
         """Infers the features of the Examples. It prints as Python to paste as `schema=`.

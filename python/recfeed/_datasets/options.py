@@ -23,6 +23,11 @@ class OpenOptions:
     max_record_bytes: int = MAX_RECORD_BYTES
     max_nesting: int = MAX_NESTING
 
+    @property
+    def parsing_limits(self) -> tuple[int, int]:
+        """In the order in which a `Recipe` takes them."""
+        return self.max_nesting, self.max_record_bytes
+
     @classmethod
     def checked(
         cls,

@@ -10,8 +10,11 @@ import numpy as np
 from recfeed._base.errors import Error, Place, SchemaError
 from recfeed._datasets.options import OpenOptions
 from recfeed._datasets.record_set import Record
+from recfeed._fields.columns import DecodedSizeField
 from recfeed._fields.feature_lists import visible_lists
 from recfeed._fields.raw_pixels import stated_shape
+from recfeed._fields.recipe import Recipe
+from recfeed._fields.schema import Feature, is_ragged
 from recfeed._images.decode import RawShape, StoredImage, describe_image, starts_like_image
 from recfeed._native import (
     describe_example,
@@ -92,6 +95,28 @@ class Survey:
         outline = Outline(record.place, _shortened(features), _shortened(steps), images)
         self._outlines.append(outline)
         return True
+
+
+def with_decoded_sizes(
+    sizes: Sizes, schema: Mapping[str, object], records: Iterable[Record], options: OpenOptions
+) -> Sizes:
+    """Describes encoded features by what they decode to. If no size can vary, nothing is read."""
+    recipes = {
+        key: Recipe("example", [DecodedSizeField(key, f)], *options.parsing_limits)
+        for key, f in schema.items()
+        if isinstance(f, Feature) and f.encoding and (is_ragged(f) or f.dtype == "bytes")
+    }
+    if not recipes:
+        return sizes
+    totals = {key: np.zeros(2) for key in recipes}
+    for record in islice(records, _TYPICAL_RECORDS):
+        for key, recipe in recipes.items():
+            with suppress(Error):  # That record will get its own error, or a default.
+                totals[key] += np.divide(
+                    recipe.make_row(record.payload)[0], len(sizes.examples) or 1
+                )
+    typical = {key: ("bytes", int(count), int(size)) for key, (count, size) in totals.items()}
+    return sizes._replace(examples=[example | typical for example in sizes.examples])
 
 
 def features_of(payload: bytes, kind: str, max_nesting: int) -> Features:

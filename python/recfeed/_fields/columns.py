@@ -1,6 +1,7 @@
 """The field that gives one feature of an Example."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -25,12 +26,14 @@ class ColumnField(Field):
         self.count = math.prod(self.shape)
         self.strings = feature.dtype == "bytes"
         self.dtype = np.dtype(object if self.strings else feature.dtype)
+        raw = feature.raw or bool(feature.encoding and not self.strings)
         # C has no 16-bit float.
-        self.stored = np.dtype("f4") if self.dtype == "f2" and not feature.raw else self.dtype
-        kind = "raw" if feature.raw else {"O": "strings", "f": "floats"}.get(self.dtype.kind)
+        self.stored = np.dtype("f4") if self.dtype == "f2" and not raw else self.dtype
+        self.raw_bools = raw and self.dtype == "?"
+        kind = "raw" if raw else {"O": "strings", "f": "floats"}.get(self.dtype.kind)
         default = default_values(feature)
         self.description = Description(
-            "column",
+            "encoded column" if feature.encoding else "column",
             (encode_key(key),),
             type=kind or "integers",
             item_size=self.stored.itemsize,
@@ -40,6 +43,11 @@ class ColumnField(Field):
             integer_range=integer_range(self.dtype),
             default=None if default is None else self._encode(default),
             default_count=0 if default is None else default.size,
+            encoding=feature.encoding,
+            dtype=feature.dtype.encode(),
+            sides=np.array(
+                [-1 if side is None else side for side in feature.shape], "i8"
+            ).tobytes(),
         )
 
     def _encode(self, values: NDArray[Any]) -> bytes:
@@ -51,6 +59,8 @@ class ColumnField(Field):
         if self.strings:
             return np.fromiter(items, object, len(items))
         numbers = np.frombuffer(items, self.stored)
+        if self.raw_bools:  # Any byte but 0 is True, and NumPy counts on that being 1.
+            np.minimum(numbers.view("u1"), 1, out=numbers.view("u1"))
         return numbers if self.stored is self.dtype else numbers.astype(self.dtype)
 
     def of_batch(self, outputs: Outputs, rows: Rows) -> Values:
@@ -81,3 +91,15 @@ class ColumnField(Field):
         raw = kind == "bytes" and not self.strings
         item = _STRING_OVERHEAD if self.strings else 0 if raw else self.stored.itemsize
         return 16 + string_bytes + count * item
+
+
+class DecodedSizeField(Field):
+    """The number of strings that an encoded feature decodes to, and the bytes in all its items."""
+
+    def __init__(self, key: str, feature: Feature) -> None:
+        column = ColumnField(key, feature).description
+        assert column
+        self.description = replace(column, kind="decoded size")
+
+    def of_row(self, outputs: Outputs, position: int) -> Any:
+        return np.frombuffer(outputs[0], np.uint64).tolist()

@@ -44,6 +44,9 @@ class Description:
     fill: float = 0
     default: bytes | None = None
     default_count: int = 0
+    encoding: str | None = None
+    dtype: bytes = b""
+    sides: bytes = b""
 
 
 class Field:

@@ -60,12 +60,12 @@ class Parsed(Generic[ParsedT]):
 
 
 def example_parser(
-    schema: Schema | None, max_nesting: int, warn: bool = True
+    schema: Schema | None, max_nesting: int, max_record_bytes: int, warn: bool = True
 ) -> Callable[[bytes], Example]:
     if schema is None:
         return lambda payload: parse_example(payload, max_nesting)
     checked = check_schema("schema", schema)
-    recipe = Recipe("example", fields_of(checked), max_nesting)
+    recipe = Recipe("example", fields_of(checked), max_nesting, max_record_bytes)
     warn = warn and bool(keys_with_defaults(checked))
     make_row = _drawing_in_turn(recipe) if recipe.image_count else recipe.make_row
 
@@ -86,6 +86,8 @@ def _drawing_in_turn(recipe: Recipe) -> Callable[[bytes], list[Any]]:
     return lambda payload: recipe.make_row(payload, key=next(keys))
 
 
-def sequence_parser(schema: Schema | None, max_nesting: int) -> Callable[[bytes], SequenceExample]:
-    context = example_parser(schema, max_nesting, warn=False)  # The lists come beside it.
+def sequence_parser(
+    schema: Schema | None, max_nesting: int, max_record_bytes: int
+) -> Callable[[bytes], SequenceExample]:
+    context = example_parser(schema, max_nesting, max_record_bytes, warn=False)
     return lambda payload: (context(payload), parse_feature_lists(payload, max_nesting))

@@ -18,13 +18,20 @@ class Recipe:
         fields: Of a record's several errors, the earliest field's is reported, except that
             images are decoded last. Boxes come after the image that they follow.
         max_nesting: The deepest protobuf nesting to accept.
+        max_record_bytes: The most that an encoded feature may decode to, if its shape does not say.
     """
 
-    def __init__(self, payload: str, fields: Sequence[Field], max_nesting: int) -> None:
+    def __init__(
+        self,
+        payload: str,
+        fields: Sequence[Field],
+        max_nesting: int,
+        max_record_bytes: int = 512 << 20,
+    ) -> None:
         self.payload = payload
         self.fields = tuple(fields)
         descriptions = tuple(field.description for field in fields if field.description)
-        self.native = _native.Recipe(payload, descriptions, max_nesting)
+        self.native = _native.Recipe(payload, descriptions, max_nesting, max_record_bytes)
         self.row_bytes = self.native.row_bytes  # of each output
         self.image_count = self.native.image_count  # A record needs seek points for each.
         self._python_only = [i for i, field in enumerate(fields) if not field.description]

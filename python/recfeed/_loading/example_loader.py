@@ -13,7 +13,7 @@ from recfeed._datasets.opening import AnySource, is_open, open_files
 from recfeed._datasets.options import MAX_NESTING, MAX_RECORD_BYTES, OpenOptions
 from recfeed._datasets.record_set import RecordSet
 from recfeed._datasets.selection import Selection
-from recfeed._datasets.survey import Sizes, Survey
+from recfeed._datasets.survey import Sizes, Survey, with_decoded_sizes
 from recfeed._fields.feature_lists import warn_of_unread_lists
 from recfeed._fields.image_feature import compile_with_defaults
 from recfeed._fields.inference import default_sample, infer
@@ -63,7 +63,7 @@ class ExampleMaker:
             first_images=self.first_images,
             compile=partial(compile_with_defaults, bfloat16=self.gives_tensors),
         )
-        return Recipe("example", fields, records.options.max_nesting)
+        return Recipe("example", fields, *records.options.parsing_limits)
 
     def batch(self, values: list[Any], rows: Rows) -> ExampleBatch:
         batch = ExampleBatch(zip(self.schema, values, strict=True))
@@ -143,6 +143,7 @@ class ExampleLoader(Loader[ExampleBatch]):
             checked = dict(infer(sample, records.options.max_nesting))
         self.schema = checked
         sizes = Survey(selection.first_records(limit), "example", records.options).sizes
+        sizes = with_decoded_sizes(sizes, checked, selection.first_records(limit), records.options)
         warn_of_unread_lists(checked, sizes.list_keys)
         payloads = (record.payload for record in selection.first_records(limit))
         images = find_first_images(checked, payloads, records.options.max_nesting)

@@ -13,6 +13,7 @@ from recfeed._datasets.layout import find_layout
 from recfeed._datasets.opening import AnySource, is_open, open_records
 from recfeed._datasets.options import MAX_NESTING, MAX_RECORD_BYTES, OpenOptions
 from recfeed._datasets.selection import Selection
+from recfeed._datasets.survey import with_decoded_sizes
 from recfeed._fields.feature_lists import warn_of_unread_lists
 from recfeed._fields.labels import Labelling, check_label_dtype
 from recfeed._fields.raw_pixels import check_image_shape
@@ -172,6 +173,10 @@ class ImageLoader(Loader[ImageBatch]):
         if columns and selection.records.payload != "example":
             raise ValueError("features names parts of an Example, which only TFRecord data has")
         warn_of_unread_lists(columns, found.sizes.list_keys)
+        first = selection.first_records(settings.memory_limit)
+        found = found._replace(
+            sizes=with_decoded_sizes(found.sizes, columns, first, selection.records.options)
+        )
         if label_width and found.label_width:
             found = found._replace(label_width=label_width, any_width=True)
         labelling = Labelling(dtype, found.label_width, fill_label)

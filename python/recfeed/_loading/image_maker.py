@@ -85,7 +85,7 @@ class ImageMaker:
             compile=self.compile,
             main=image,
         )
-        return Recipe(records.payload, fields, records.options.max_nesting)
+        return Recipe(records.payload, fields, *records.options.parsing_limits)
 
     def batch(self, values: list[Any], rows: Rows) -> ImageBatch:
         plan = self.plan

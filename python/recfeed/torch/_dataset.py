@@ -151,7 +151,7 @@ class ImageDataset(torch.utils.data.Dataset):
         if layout.label_width:
             labelling = Labelling(self._label_dtype, layout.label_width, fill=0)
             fields.append(labels_field(records, layout, labelling))
-        return Recipe(records.payload, fields, records.options.max_nesting)
+        return Recipe(records.payload, fields, *records.options.parsing_limits)
 
 
 def _pillow_image(pixels: NDArray[Any]) -> Any:
