@@ -184,6 +184,8 @@ def test_class_names_are_those_of_the_label(tmp_path, caplog):
         finally:
             server.shutdown()
     assert names == ["cat", "big dog"]
+    (tmp_path / "features.json").unlink()
+    assert recfeed.ImageLoader(tmp_path, 1).classes == names
     (tmp_path / "label.labels.txt").unlink()
     assert recfeed.ImageLoader(tmp_path, 1).classes is None
     assert not caplog.records
@@ -194,6 +196,12 @@ def test_names_that_cannot_be_right_are_ignored(tmp_path, content, why, caplog):
     (write(tmp_path, LABELS, [PICTURE]) / "label.labels.txt").write_bytes(content)
     assert recfeed.ImageLoader(tmp_path, 1).classes is None
     assert why in caplog.text
+
+
+def test_folders_must_agree_on_their_names(tmp_path, caplog):
+    folders = [write(tmp_path / name, LABELS, [PICTURE], label=f"cat\n{name}") for name in "ab"]
+    assert recfeed.ImageLoader(folders, 1).classes is None
+    assert "its classes are not those of" in caplog.text
 
 
 CORNERS = [0.125, 0.25, 0.5, 1.0, 0.0, 0.5, 0.75, 0.625]  # of tiles of 8 by 8

@@ -93,7 +93,8 @@ def test_a_slice_is_a_dataset_of_its_own(source, split, caplog):
     [
         ("train[:200]", "record 200 of 'train', which has 105"),
         ("train[:0]", "takes no records"),
-        ("train[20:10]", "takes no records"),
+        ("test+train[20:10]", "backwards, from 20 to 10"),
+        ("test+train[-1shard:1shard]", "backwards"),
         ("train[9shard]", "takes no records"),
         ("train[:101%]", "between -100% and 100%"),
         ("train[5]", "needs a colon"),

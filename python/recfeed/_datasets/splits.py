@@ -53,17 +53,24 @@ class Term(NamedTuple):
     def whole_shards(self, paths: Sequence[str]) -> list[Part]:
         """For a term that needs no counts."""
         start, stop = (None if bound is None else int(bound) for bound in (self.start, self.stop))
+        self._require_forwards(*slice(start, stop).indices(len(paths))[:2])
         return list(map(Part, paths[start:stop]))
 
     def cut_shards(self, paths: Sequence[str], counts: Sequence[int]) -> Iterator[Part]:
         total, first = sum(counts), 0
         start, stop = self._position(self.start, 0, total), self._position(self.stop, total, total)
+        self._require_forwards(start, stop)
         for path, count in zip(paths, counts, strict=True) if start < stop else ():
             low, high = max(start - first, 0), min(stop - first, count)
             # A shard that is said to be empty belongs to one slice too, in case it is not.
             if low < high or (start <= first < stop or first == stop == total):
                 yield Part(path, Cut(low, high, count))
             first += count
+
+    def _require_forwards(self, start: int, stop: int) -> None:
+        """In a sum, a slip of this kind would otherwise go unnoticed."""
+        if start > stop:
+            raise ValueError(f"split slices {self.name!r} backwards, from {start} to {stop}")
 
     def _position(self, bound: float | None, default: int, total: int) -> int:
         if bound is None:

@@ -115,7 +115,7 @@ def stated_splits(folder: str, storage: Storage) -> list[StatedSplit]:
         return [] if info is None else [_stated(split, path) for split in info["splits"]]
     except FormatError as error:
         logger.warning("%s, so it is ignored", error)
-    except (OSError, ValueError, LookupError, TypeError) as error:
+    except (OSError, ValueError, LookupError, TypeError, RecursionError) as error:
         if isinstance(error, OSError) and is_url(path):
             raise  # A fault of the network says nothing about the file.
         logger.warning("%s cannot be read, and is ignored: %.200r", display_name(path), error)

@@ -15,6 +15,7 @@ from recfeed._datasets.tfds_schema import Stored, stored_as
 from recfeed._fields import inference
 from recfeed._fields.schema import Feature
 from recfeed._fields.stored_boxes import BoxKeys
+from recfeed._storage.storage import Storage
 from recfeed._storage.urls import display_name, has_query, is_url
 
 _FEATURES = "features.json"
@@ -29,7 +30,7 @@ class Declared:
         masks: The keys of the images whose pixels are classes.
     """
 
-    def __init__(self, records: RecordFiles, folders: list[str], leaves: list[Leaf]) -> None:
+    def __init__(self, records: RecordSet, folders: list[str], leaves: list[Leaf]) -> None:
         self._records, self._folders, self._leaves = records, folders, leaves
         self._path = display_name(os.path.join(folders[0], _FEATURES))
         self._stored: dict[str, Stored] = {}
@@ -64,15 +65,7 @@ class Declared:
         leaf = self._by_key.get(key)
         if leaf is None or leaf.kind not in ("label", "mask"):
             return None
-        try:
-            first, *others = (self._read_names(folder, leaf) for folder in self._folders)
-        except FormatError as error:
-            logger.warning("%s, so the names are ignored", error)
-            return None
-        if any(names != first for names in others):
-            logger.warning("%s: other folders of this data name %r differently", self._path, key)
-            return None
-        return first
+        return _class_names(self._folders, leaf, self._records.options.storage)
 
     @property
     def box_keys(self) -> BoxKeys | None:
@@ -119,19 +112,42 @@ class Declared:
                     found = Feature(found.dtype, (None,), found.default, found.raw)
                 yield Stored(key, found, leaf.remark)
 
-    def _read_names(self, folder: str, leaf: Leaf) -> list[str] | None:
-        # As in TFDS, a slash becomes a dot. So no name leads out of the folder.
-        name = "-".join(leaf.path).replace("/", ".") + ".labels.txt"
-        if is_url(folder) and re.search(r"[?#%\\\x00-\x1f]", name):
-            raise FormatError(f"{name!r:.80} cannot be part of a URL", self._path)
-        path = os.path.join(folder, name)
-        if (text := tfds.read_text(path, self._records.options.storage)) is None:
-            return None
-        names = list(filter(None, map(str.strip, re.split("[\r\n]", text))))
-        if leaf.class_count not in (None, len(names)):
-            reason = f"it has {len(names)} names, and {_FEATURES} has {leaf.class_count} classes"
-            raise FormatError(reason, display_name(path))
-        return names
+
+def _class_names(folders: list[str], leaf: Leaf, storage: Storage) -> list[str] | None:
+    # As in TFDS, a slash in a name becomes a dot. So no name leads out of the folder.
+    name = "-".join(leaf.path).replace("/", ".") + ".labels.txt"
+    paths = [os.path.join(folder, name) for folder in folders]
+    try:
+        if any(map(is_url, folders)) and re.search(r"[?#%\\\x00-\x1f]", name):
+            raise FormatError(f"{name!r:.80} cannot be part of a URL", display_name(folders[0]))
+        first = _read_names(paths[0], leaf, storage)
+        for path in paths[1:]:
+            if _read_names(path, leaf, storage) != first:
+                reason = f"its classes are not those of {display_name(paths[0])}"
+                raise FormatError(reason, display_name(path))
+    except FormatError as error:
+        logger.warning("%s, so the names are ignored", error)
+        return None
+    return first
+
+
+def _read_names(path: str, leaf: Leaf, storage: Storage) -> list[str] | None:
+    if (text := tfds.read_text(path, storage)) is None:
+        return None
+    names = list(filter(None, map(str.strip, re.split("[\r\n]", text))))
+    if leaf.class_count not in (None, len(names)):
+        reason = f"it has {len(names)} names, and {_FEATURES} has {leaf.class_count} classes"
+        raise FormatError(reason, display_name(path))
+    return names
+
+
+def _folders_of(records: RecordSet) -> list[str]:
+    """Where TFDS's description would be, for records that can have one."""
+    if not isinstance(records, RecordFiles) or records.payload != "example":
+        return []
+    if any(map(has_query, records.locations)):  # A signature is good for one file.
+        return []
+    return list(dict.fromkeys(map(os.path.dirname, records.locations)))
 
 
 def declared(records: RecordSet) -> Declared | None:
@@ -140,11 +156,8 @@ def declared(records: RecordSet) -> Declared | None:
     Raises:
         FormatError: It cannot be read, or those of several folders differ.
     """
-    if not isinstance(records, RecordFiles) or records.payload != "example":
+    if not (folders := _folders_of(records)):
         return None
-    if any(map(has_query, records.locations)):  # A signature is good for one file.
-        return None
-    folders = list(dict.fromkeys(map(os.path.dirname, records.locations)))
     first: list[Leaf] | None = None
     for path in (os.path.join(folder, _FEATURES) for folder in folders):
         if not records.options.storage.is_file(path):
@@ -173,5 +186,10 @@ def classes(records: RecordSet, label_key: str | None) -> list[str] | None:
     """The names that the records have of their own, or else those that TFDS has for the feature."""
     if (names := records.classes()) is not None or not label_key:
         return names
-    found = declared_or_warn(records)
-    return found.names_of(label_key) if found else None
+    if found := declared_or_warn(records):
+        return found.names_of(label_key)
+    # Before there was a features.json, TFDS already wrote label files.
+    folders = _folders_of(records)
+    if not (folders and all(map(tfds.stem_of, records.paths))):
+        return None
+    return _class_names(folders, Leaf(tuple(label_key.split("/"))), records.options.storage)

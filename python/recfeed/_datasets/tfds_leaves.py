@@ -68,7 +68,10 @@ class Leaf:
 
 def parse(tree: object) -> list[Leaf]:
     """Raises a FormatError with no path."""
-    leaves = list(islice(_leaves(tree, Leaf(), depth=0), _MOST_LEAVES + 1))
+    try:
+        leaves = list(islice(_leaves(tree, Leaf(), depth=0), _MOST_LEAVES + 1))
+    except RecursionError:  # In showing a wrong value that the JSON parser only just managed.
+        raise FormatError("it is nested too deeply") from None
     if len(leaves) > _MOST_LEAVES:
         raise FormatError(f"it has more than {_MOST_LEAVES:,} features")
     if not all(leaf.path for leaf in leaves):
