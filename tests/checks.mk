@@ -103,7 +103,7 @@ peer-test = NO_GCE_CHECK=true AWS_EC2_METADATA_DISABLED=true RAY_USAGE_STATS_ENA
 
 .PHONY: test-interop
 test-interop: build $(addprefix peer-,tensorflow mxnet torch dali) ## Compare with the real packages
-	$(call peer-test,tensorflow,tests/interop/test_tensorflow.py)
+	$(call peer-test,tensorflow,tests/interop/test_tensorflow.py tests/interop/test_tfds.py)
 	$(call peer-test,mxnet,tests/interop/test_mxnet_*.py)
 	$(call peer-test,torch,tests/interop/test_torch_*.py)
 	$(call peer-test,dali,tests/interop/test_dali.py)
