@@ -37,7 +37,8 @@ static void walk(rf_bytes payload, rf_example_map map) {
 }
 
 static void fill_row(rf_bytes payload, unsigned shape, unsigned labelling) {
-    static const rf_bytes KEYS[] = {{(const uint8_t *)"a", 1}, {(const uint8_t *)"label", 5}};
+    static const rf_bytes KEYS[] = {
+        {(const uint8_t *)"a", 1}, {(const uint8_t *)"label", 5}, {(const uint8_t *)"second", 6}};
     bool example = !(labelling & 16);
     rf_field fields[4];
     size_t count = 0;
@@ -53,8 +54,10 @@ static void fill_row(rf_bytes payload, unsigned shape, unsigned labelling) {
         .most = 1000,
         .fill = -100,
     };
+    size_t side = labelling & 128 ? 0 : 2; /* Sides that share a key are TFDS's boxes. */
     if (labelling & 32)
-        fields[count++] = (rf_field){.kind = &rf_stored_boxes_field, .keys = {[RF_BOX_CLASS] = 1}};
+        fields[count++] = (rf_field){.kind = &rf_stored_boxes_field,
+                                     .keys = {[RF_BOX_TOP] = side, [RF_BOX_CLASS] = 1}};
     fields[count++] = (rf_field){
         .kind = example ? &rf_column_field : &rf_id_field,
         .type = shape & 3,
@@ -68,7 +71,7 @@ static void fill_row(rf_bytes payload, unsigned shape, unsigned labelling) {
         .payload = example ? &rf_example_payload : &rf_image_record_payload,
         .max_nesting = MAX_NESTING,
         .keys = KEYS,
-        .key_count = 2,
+        .key_count = 3,
         .fields = fields,
         .field_count = count,
     };
@@ -80,7 +83,7 @@ static void fill_row(rf_bytes payload, unsigned shape, unsigned labelling) {
 
     /* These are static so that their arenas are not mapped anew for each input. */
     static rf_batch batch = {.lock = PTHREAD_MUTEX_INITIALIZER};
-    static rf_entry entries[2];
+    static rf_entry entries[3];
     static rf_field_state states[4];
     static rf_row_builder builder = {.states = states,
                                      .payload = {.scratch = &builder.scratch, .entries = entries}};

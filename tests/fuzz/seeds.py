@@ -29,7 +29,8 @@ def examples():
     for shape, values in enumerate([[-1], [0.5], [b"x"], [b"a", b"b", b"c"], [1, 300, 2**40]]):
         yield bytes([16 + shape, 1]) + example({"a": values, "label": 3}) + lists
     yield b"\0\x12" + framing.image_record([1, 2], b"image")
-    yield b"\0\x20" + example({"a": [0.25, 0.5], "label": [1, 2]})
+    yield b"\0\x20" + example({"a": [0.25, 0.5], "second": [0.5, 0.0], "label": [1, 2]})
+    yield b"\0\xa4" + example({"a": [0.25, 0.5, 0.75, 1.0], "label": 1})
     yield b"\0\0" + struct.pack("<12f", 2, 5, 1, 0.1, 0.2, 0.7, 0.9, -1, 0, 0, 0, 0)
 
 
