@@ -25,6 +25,7 @@ from bench.file_server import FileServer
 from manual import ROOT, run_page
 from pictures import encode, noise, plain_png
 from recfeed import transforms as T
+from tfds_folders import write_splits
 
 COUNT = 120
 TASKS = {"override_num_blocks": 4}
@@ -218,6 +219,15 @@ def read(kind, source, **options):
     if kind == "images":
         assert all((row["image"] == max(row["label"], 0)).all() for row in rows)
     return [(row["position"], row["label"] if row.get("valid", True) else None) for row in rows]
+
+
+@pytest.mark.parametrize("kind", ["records", "images"])
+@pytest.mark.parametrize("compressed", [False, True])
+def test_a_sliced_split_counts_its_records_from_zero(tmp_path, kind, compressed):
+    frames = [framing.tfrecord(numbered(number)) for number in range(80)]
+    write_splits(tmp_path, {"train": [frames[:30], frames[30:60], frames[60:]]}, compressed)
+    rows = read(kind, tmp_path, split="train[20:70]+train[22:33]")
+    assert rows == list(enumerate([*range(20, 70), *range(22, 33)]))
 
 
 @pytest.mark.parametrize("kind", ["records", "examples", "images"])
