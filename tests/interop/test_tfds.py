@@ -130,6 +130,29 @@ def test_further_kinds_in_two_layouts(tmp_path):
     assert dataset.declared_schema() == schema
 
 
+def test_kinds_within_sequences_have_the_keys_that_tfds_writes(tmp_path):
+    frame, grid = np.full((4, 5, 3), 7, np.uint8), np.int16([[1, 2, 3], [4, 5, 6]])
+    varying = F.Tensor(shape=(None, None), dtype=np.int16, encoding="zlib")
+    kinds = {
+        "clips": (F.Sequence(F.Video((None, 4, 5, 3))), [[frame] * 2, [frame]]),
+        "grids": (F.Sequence(varying), [grid, grid.T]),
+        "deep": (F.Sequence(F.Sequence(varying)), [[grid], [grid, grid.T]]),
+        "rows": (F.Sequence(F.Tensor(shape=(None,), dtype=np.int16)), list(grid)),
+        "said": (F.Sequence(F.TranslationVariableLanguages(["de"])), [{"de": ["a", "b"]}]),
+    }
+    features = F.FeaturesDict({key: feature for key, (feature, _) in kinds.items()})
+    features.save_config(tmp_path)
+    with recfeed.Writer(tmp_path / "train.tfrecord") as writer:
+        writer.write(features.serialize_example({key: value for key, (_, value) in kinds.items()}))
+    dataset = recfeed.open(tmp_path)
+    [example] = dataset.examples(dataset.declared_schema())
+    assert set(example) == set(dataset.schema())
+    assert example["clips/ragged_flat_values"].shape == (3, 3, 4, 5)
+    assert example["clips/ragged_row_lengths_0"].tolist() == [2, 1]
+    assert example["grids/shape"].tolist() == [[2, 3], [3, 2]]
+    assert example["grids/value"].tolist() == [*grid.flat, *grid.T.flat]
+
+
 def generated_splits(count):
     draw = random.Random(0)
 
