@@ -64,6 +64,7 @@ static void fill_row(rf_bytes payload, unsigned shape, unsigned labelling) {
         .item_size = (shape & 3) == RF_FLOATS ? 4 << (shape >> 2 & 1) : 1 << (shape >> 2 & 3),
         .count = 1 + (shape >> 5),
         .any_count = shape >> 4 & 1,
+        .step_items = 1,
         .least = -128,
         .most = 127,
     };
