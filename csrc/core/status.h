@@ -30,11 +30,13 @@ typedef struct {
     int64_t offset;
 } rf_place;
 
+enum { RF_MESSAGE_SIZE = 1024 };
+
 typedef struct {
     rf_status status;
     int os_errno;
     rf_place place;
-    char message[1024]; /* What was found and what to do. Python adds the place. */
+    char message[RF_MESSAGE_SIZE]; /* What was found and what to do. Python adds the place. */
 } rf_error;
 
 /* Fills `error`, with no place, and returns `status`. */

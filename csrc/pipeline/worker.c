@@ -1,5 +1,7 @@
 #include "pipeline/worker.h"
 
+#include "records/episodes/step_index.h"
+
 enum { MOST_SUBSTITUTES = 1000 };
 
 rf_status rf_worker_start(rf_worker *worker, const rf_task *task, rf_budget *budget,
@@ -21,8 +23,8 @@ void rf_worker_free(rf_worker *worker) {
     rf_row_builder_free(&worker->builder);
 }
 
-static void set_position(rf_worker *worker, rf_row *row, int64_t position) {
-    *(int64_t *)rf_row_output(row, worker->task->recipe->positions) = position;
+static int64_t *position_in(const rf_worker *worker, const rf_row *row) {
+    return rf_row_output(row, worker->task->recipe->positions);
 }
 
 static rf_status fill_with(rf_worker *worker, const rf_segment *segment, int64_t member,
@@ -34,8 +36,10 @@ static rf_status fill_with(rf_worker *worker, const rf_segment *segment, int64_t
     if (status == RF_OK)
         status = rf_row_builder_fill(&worker->builder, record.payload, record.place.record, key,
                                      row, error);
-    set_position(worker, row, record.place.record);
+    *position_in(worker, row) = record.place.record;
     error->place = record.place;
+    if (status != RF_OK && worker->task->source->steps)
+        rf_blame_step(worker->task->source->steps, error);
     return status;
 }
 
@@ -57,13 +61,14 @@ static rf_status pass_over(rf_worker *worker, const rf_segment *segment, uint64_
                            rf_error *error) {
     const rf_recipe *recipe = worker->task->recipe;
     rf_error fault = *error;
+    int64_t position = *position_in(worker, row);
     bool replaced = false;
     if (worker->task->replace)
         RF_TRY(substitute(worker, segment, key, row, &replaced, error));
     if (!replaced) {
         for (size_t i = 0; i < recipe->output_count; i++)
             memset(rf_row_output(row, &recipe->outputs[i]), 0, recipe->outputs[i].row_bytes);
-        set_position(worker, row, fault.place.record);
+        *position_in(worker, row) = position;
     }
     return rf_row_add_fault(row, &fault, replaced, error);
 }

@@ -17,6 +17,7 @@ from recfeed._images.decode import decode_image
 from recfeed._loading.example_loader import ExampleBatch, ExampleLoader
 from recfeed._loading.image_batch import ImageBatch
 from recfeed._loading.image_loader import ImageLoader
+from recfeed._loading.step_loader import StepLoader
 from recfeed._writing.payloads import pack_example, pack_image_record
 from recfeed._writing.writer import Writer
 
@@ -38,6 +39,7 @@ __all__ = [
     "LimitError",
     "Ragged",
     "SchemaError",
+    "StepLoader",
     "Writer",
     "decode_image",
     "open",

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from recfeed._base.errors import Error
 from recfeed._fields.field import Description
+from recfeed._fields.track import Track
 from recfeed._images.decode import RawShape, StoredImage
 from recfeed._loading.order import Segment
 from recfeed._transforms.base import Step
@@ -95,6 +96,8 @@ class Source:
     def of_files(
         paths: _Paths, max_record_bytes: int, packed: bytes, starts: NDArray[np.int64]
     ) -> Source: ...
+    @staticmethod
+    def of_steps(index: StepIndex) -> Source: ...
     @property
     def paths(self) -> _Paths: ...
     @property
@@ -125,6 +128,8 @@ class Source:
 class Budget:
     def __init__(self, limit: int) -> None: ...
     @property
+    def limit(self) -> int: ...
+    @property
     def used(self) -> int: ...
 
 class Reader:
@@ -153,6 +158,26 @@ class Records:
     def offset(self) -> int: ...
     def seek(self, offset: int) -> None: ...
     def scan(self, starts: NDArray[np.uint64], damaged: NDArray[np.uint8]) -> int: ...
+
+class Tracks:
+    def __init__(self, tracks: Sequence[Track], max_nesting: int) -> None: ...
+
+class EpisodeMapper:
+    def __init__(self, source: Source, tracks: Tracks, budget: Budget) -> None: ...
+    def map(self, first: int, count: int) -> tuple[bytearray, bytearray]: ...
+
+class StepIndex:
+    def __init__(
+        self,
+        episodes: Source,
+        tracks: Tracks,
+        first_steps: NDArray[np.int64],
+        map_starts: NDArray[np.int64],
+        maps: NDArray[np.uint32],
+        *,
+        in_place: bool,
+    ) -> None: ...
+    def sum_sizes(self, ends: NDArray[np.uint64]) -> None: ...
 
 class Relay:
     items: Iterator[Any]

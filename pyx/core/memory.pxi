@@ -30,6 +30,10 @@ cdef class Budget:
         self.handle.limit = limit
 
     @property
+    def limit(self):
+        return self.handle.limit
+
+    @property
     def used(self):
         return self.handle.used
 

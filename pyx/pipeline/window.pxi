@@ -33,6 +33,8 @@ cdef class Window:
         with nogil:
             status = pipe.rf_record_window_gather(&self.handle, first_cell, &reader.handle, first,
                                                   positions.shape[0], &error)
+        if status != core.RF_OK and reader.source.handle.steps and error.place.record >= 0:
+            rec.rf_blame_step(reader.source.handle.steps, &error)
         check(status, &error, reader.source.paths)
 
     def stream(self, Records records not None):

@@ -1,4 +1,4 @@
-from c_core cimport rf_budget, rf_bytes, rf_error, rf_place, rf_status
+from c_core cimport rf_arena, rf_budget, rf_bytes, rf_error, rf_place, rf_status
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
 
@@ -28,6 +28,7 @@ cdef extern from "records/containers/shard.h" nogil:
         size_t (*encode)(rf_bytes payload, uint8_t *into) noexcept nogil
 
     ctypedef struct rf_source
+    ctypedef struct rf_step_index
 
     ctypedef struct rf_shard:
         rf_file file
@@ -46,6 +47,7 @@ cdef extern from "records/containers/shard.h" nogil:
         rf_file *touched
         const char *paths
         const int64_t *path_starts
+        const rf_step_index *steps
         uint64_t max_record_bytes
 
     ctypedef struct rf_head:
@@ -159,3 +161,42 @@ cdef extern from "records/payloads/varints.h" nogil:
 cdef extern from "records/containers/index_text.h" nogil:
     rf_status rf_index_column(rf_bytes text, unsigned column, uint64_t *numbers, size_t *count,
                               rf_error *error)
+
+
+cdef extern from "records/episodes/step_index.h" nogil:
+    ctypedef struct rf_track:
+        rf_bytes key
+        rf_kind kind
+        bint raw
+        bint per_step
+        bint optional
+        size_t count
+        size_t first_strings
+        const int64_t *offsets
+        size_t offset_count
+
+    ctypedef struct rf_tracks:
+        const rf_track *items
+        size_t count
+        uint32_t max_nesting
+
+    ctypedef struct rf_mapped_episode:
+        const void *map
+        size_t words
+        size_t steps
+
+    ctypedef struct rf_step_index:
+        const rf_source *episodes
+        rf_tracks tracks
+        bint in_place
+        int64_t first_episode
+        size_t episode_count
+        const int64_t *first_steps
+        const int64_t *map_starts
+        const uint32_t *maps
+
+    rf_status rf_map_episodes(rf_reader *reader, const rf_tracks *tracks, int64_t first,
+                              size_t count, rf_arena *scratch, rf_arena *memory,
+                              rf_mapped_episode *mapped, rf_error *error)
+    void rf_blame_step(const rf_step_index *index, rf_error *error)
+    void rf_sum_step_sizes(const rf_step_index *index, uint64_t *ends)

@@ -24,10 +24,11 @@ cdef core.rf_status fetch_from_python(void *read, uint64_t offset, uint8_t *into
 @cython.final
 @cython.no_gc
 cdef class Source:
-    """Record files, or one file for each record. `paths` names them in errors."""
+    """Record files, one file for each record, or steps. `paths` names the files in errors."""
 
     cdef rec.rf_source handle
     cdef list borrowed
+    cdef Source episodes  # Only in a source of steps.
     cdef readonly object paths
     cdef readonly int64_t first, count
     cdef readonly bint closed
@@ -64,6 +65,16 @@ cdef class Source:
         source.count = starts.shape[0]
         return source
 
+    @staticmethod
+    def of_steps(StepIndex index not None):
+        """Its records are cut from the index's episodes, whose files stay theirs to close."""
+        cdef Source source = Source(index.episodes.paths, index.episodes.max_record_bytes)
+        source.borrowed.append(index)
+        source.episodes = index.episodes
+        source.handle.steps = &index.handle
+        source.count = index.handle.first_steps[index.handle.episode_count]
+        return source
+
     cdef rec.rf_shard *shard(self, size_t number) except NULL:
         if number >= self.handle.shard_count:
             raise IndexError(number)
@@ -75,6 +86,8 @@ cdef class Source:
         return 0
 
     cdef int warn_if_touched(self) except -1:
+        if self.episodes is not None:
+            return self.episodes.warn_if_touched()
         if self.handle.touched and not self.warned:
             self.warned = True
             logging.getLogger("recfeed").warning(
@@ -208,6 +221,8 @@ cdef class Reader:
             raise IndexError(position)
         with nogil:
             status = rec.rf_reader_fetch(&self.handle, position, 0, &self.record, &error)
+        if status != core.RF_OK and self.source.handle.steps:
+            rec.rf_blame_step(self.source.handle.steps, &error)
         check(status, &error, self.source.paths)
         self.source.warn_if_touched()
         return copy_of(self.record.payload)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import recfeed
-from contract import COUNT, LOADERS, Contract
+from contract import COUNT, LOADERS, Contract, StepContract, step_kind
 from recfeed import transforms as T
 
 
@@ -18,6 +18,12 @@ def kind(request):
 
 class TestLoaders(Contract):
     pass
+
+
+class TestSteps(StepContract):
+    @pytest.fixture
+    def kind(self):
+        return step_kind(recfeed.StepLoader)
 
 
 class TestRecipes:

@@ -1,14 +1,16 @@
 """The checks that cross sources, loaders, policies, ranks and resuming.
 
-Record i shows the grey level i and has the label i, or in class folders i // 10.
+Record i shows the grey level i and has the label i, or in class folders i // 10. For
+`StepLoader` it is step i of all the episodes, and a bad one is a damaged episode.
 """
 
 import gzip
 import json
 import pickle
 import threading
-from collections.abc import Callable
-from itertools import islice
+from collections.abc import Callable, Sequence
+from contextlib import contextmanager
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -50,6 +52,13 @@ SOURCES = {
     "http gzip sliced split": {"split": SPLIT, "remote": True, "compressed": True},
     "folders": None,
 }
+STEP_SOURCES = {
+    "episodes": {},
+    "gzip episodes": {"compressed": True},
+    "http episodes": {"remote": True},
+}
+EPISODES = [range(*ends) for ends in pairwise([0, 4, 5, 5, 13, 14, 15, 21, 28, 29])]
+EPISODE_OF = [number for number, steps in enumerate(EPISODES) for _ in steps]
 
 
 class Source(NamedTuple):
@@ -59,6 +68,7 @@ class Source(NamedTuple):
     server: FileServer | None = None
     raw: bool = False
     split: str | None = None
+    record_of: Sequence[int] = range(COUNT)  # The record that an error names, by position.
 
 
 def raw_tile(level):
@@ -96,6 +106,27 @@ def write_splits(folder, compressed=False):
     splits = {"train": train, "test": [[13, 14]]}
     frames = {name: [[*map(frame, shard)] for shard in shards] for name, shards in splits.items()}
     tfds_folders.write_splits(folder, frames, compressed)
+
+
+def write_episodes(folder, compressed=False):
+    for number, positions in enumerate(SHARDS):
+        frames = []
+        for episode, steps in enumerate(EPISODES):
+            if steps.start in positions:
+                values = {"steps/image": [*map(tile, steps)] or None, "id": episode}
+                frame = FRAMERS["tfrecord"](example(values | {"steps/label": np.array(steps, int)}))
+                frames.append(frame[:-4] + bytes(4) if steps.start in BAD else frame)
+        path = folder / f"part{number}.tfrecord"
+        path.write_bytes(gzip.compress(b"".join(frames)) if compressed else b"".join(frames))
+        yield path
+
+
+@contextmanager
+def serving(folder):
+    with FileServer(folder) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield server
+        server.shutdown()
 
 
 def write_folders(folder):
@@ -146,6 +177,34 @@ def example_kind(loader_type):
     return Kind(loader_type, rows, ("tfrecord",))
 
 
+def step_kind(loader_type):
+    schema = {
+        "steps/image": recfeed.Feature("bytes"),
+        "steps/label": recfeed.Feature("int64"),
+        "id": recfeed.Feature("int64"),
+    }
+    offsets = np.array([-1, 0, 2])
+
+    def make(paths, batch_size, **options):
+        return loader_type(paths, batch_size, schema, offsets={"steps/label": offsets}, **options)
+
+    def rows(batch, source):
+        parts = batch.indices, batch.valid, batch.episodes, batch.steps, batch.is_pad["steps/label"]
+        columns = map(np.asarray, (*parts, *map(batch.get, schema)))
+        for position, valid, episode, step, is_pad, image, labels, id in zip(*columns, strict=True):
+            own, wanted = EPISODES[EPISODE_OF[position]], position + offsets
+            assert (episode, step) == (EPISODE_OF[position], position - own.start)
+            assert is_pad.tolist() == [each not in own for each in wanted.tolist()]
+            if position in BAD:
+                assert (id, labels.tolist()) == (0, [0, 0, 0])
+            else:
+                assert (id, labels.tolist()) == (episode, wanted.clip(own[0], own[-1]).tolist())
+                assert image == tile(position)
+            yield Row(int(position), bool(valid), image)
+
+    return Kind(make, rows, ("tfrecord",))
+
+
 LOADERS = {
     "images": image_kind(recfeed.ImageLoader),
     "stored": image_kind(recfeed.ImageLoader, mode="stored", strict=False)._replace(
@@ -191,11 +250,9 @@ class Contract:
         if not remote:
             yield Source(paths, format, "compressed" in options, raw="raw" in options, split=split)
             return
-        with FileServer(folder) as server:
-            threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        with serving(folder) as server:
             urls = f"{server.url}/" if split else [f"{server.url}/{path.name}" for path in paths]
             yield Source(urls, format, True, server, split=split)
-            server.shutdown()
 
     @pytest.fixture
     def job(self, kind, source):
@@ -226,7 +283,9 @@ class Contract:
             assert len(rows) == -(-len(wanted) // world_size) * world_size
         if not shuffle and world_size == 1 and policy != "replace":
             assert [row.position for row in rows if row.valid] == good
-        assert sorted(e.record for loader in loaders for e in loader.errors) == sorted(bad)
+        assert sorted(e.record for loader in loaders for e in loader.errors) == sorted(
+            job.source.record_of[i] for i in bad
+        )
 
     @pytest.mark.parametrize("shuffle", [False, True])
     def test_raising_loses_only_the_batches_of_bad_records(self, job, shuffle):
@@ -237,7 +296,7 @@ class Contract:
                 continue
             with pytest.raises(recfeed.Error) as caught:
                 next(batches)
-            assert caught.value.record == masked.indices[~masked.valid][0]
+            assert caught.value.record == job.source.record_of[masked.indices[~masked.valid][0]]
         assert list(batches) == []
 
     @pytest.mark.parametrize("shuffle", [False, True])
@@ -372,7 +431,8 @@ class Contract:
 
         loader = job.loader(shuffle=shuffle)
         batches = iter(loader)
-        job_of(loader).records.cache.clear()
+        records = job_of(loader).records
+        getattr(records, "episodes", records).cache.clear()
         job.source.server.faults[:] = ["busy"] * 1000
         try:
             for _ in range(2):
@@ -391,7 +451,25 @@ class Contract:
         sliced = loading.Job(Selection(part), whole.settings, whole.maker)
         wanted = range(start, stop)
         assert valid_positions(job.rows(EpochIterator(sliced))) == sorted(set(wanted) - BAD)
-        assert sorted(e.record for e in whole.settings.faults.errors) == sorted(BAD & set(wanted))
+        assert sorted(e.record for e in whole.settings.faults.errors) == sorted(
+            job.source.record_of[i] for i in BAD & set(wanted)
+        )
         for position in set(wanted) - BAD:
             assert part.read(position) == whole.records.read(position)
             assert part.locate(position) == whole.records.locate(position)
+
+
+class StepContract(Contract):
+    """The same checks for the loaders that `step_kind` gives."""
+
+    @pytest.fixture(scope="class", params=STEP_SOURCES)
+    @classmethod
+    def source(cls, request, tmp_path_factory):
+        folder, options = tmp_path_factory.mktemp("contract"), STEP_SOURCES[request.param]
+        paths = list(write_episodes(folder, "compressed" in options))
+        if "remote" not in options:
+            yield Source(paths, "tfrecord", "compressed" in options, record_of=EPISODE_OF)
+            return
+        with serving(folder) as server:
+            urls = [f"{server.url}/{path.name}" for path in paths]
+            yield Source(urls, "tfrecord", True, server, record_of=EPISODE_OF)

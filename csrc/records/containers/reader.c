@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "records/episodes/step_index.h"
+
 enum {
     /* A longer span may be damage, so its header is read before memory is spent on it. */
     TRUSTED_SPAN = 1 << 20,
@@ -9,19 +11,8 @@ enum {
 };
 
 void rf_reader_start(rf_reader *reader, const rf_source *source, rf_budget *budget) {
-    *reader = (rf_reader){.source = source, .stream.budget = budget, .joined.budget = budget};
-}
-
-static rf_shard *shard_of(const rf_source *source, int64_t position) {
-    size_t low = 0, high = source->shard_count;
-    while (high - low > 1) {
-        size_t middle = (low + high) / 2;
-        if (source->shards[middle].first_position <= position)
-            low = middle;
-        else
-            high = middle;
-    }
-    return &source->shards[low];
+    *reader = (rf_reader){
+        .source = source, .stream.budget = budget, .joined.budget = budget, .step.budget = budget};
 }
 
 /* The usual case: one read, and the payload is borrowed from the stream. */
@@ -79,6 +70,11 @@ static rf_status fetch_span(rf_reader *reader, rf_shard *shard, const uint64_t *
     RF_TRY(status);
     if (!trusted && !frame.joints && unframe_span(stream, shard, starts, 0, payload))
         return RF_OK;
+    /* A large record that is damaged is not to need twice the memory of a sound one. */
+    if (!trusted && !stream->compressed) {
+        rf_stream_release(stream);
+        rf_shard_seek(shard, stream, starts[0]);
+    }
 
     uint8_t *joined = rf_arena_alloc(&reader->joined, frame.payload_size);
     if (!joined)
@@ -109,14 +105,23 @@ static rf_status fetch_file(rf_reader *reader, int64_t position, rf_bytes *paylo
 
 rf_status rf_reader_fetch(rf_reader *reader, int64_t position, size_t following, rf_record *record,
                           rf_error *error) {
+    const rf_source *source = reader->source;
+    if (source->shards)
+        return rf_reader_fetch_from(reader, source, position, following, record, error);
+    if (source->steps)
+        return rf_fetch_step(reader, position, record, error);
     if (reader->joined.used)
         rf_arena_reset(&reader->joined);
-    if (!reader->source->shards) {
-        rf_status status = fetch_file(reader, position, &record->payload, error);
-        error->place = record->place = (rf_place){position, position, -1};
-        return status;
-    }
-    rf_shard *shard = shard_of(reader->source, position);
+    rf_status status = fetch_file(reader, position, &record->payload, error);
+    error->place = record->place = (rf_place){position, position, -1};
+    return status;
+}
+
+rf_status rf_reader_fetch_from(rf_reader *reader, const rf_source *source, int64_t position,
+                               size_t following, rf_record *record, rf_error *error) {
+    if (reader->joined.used)
+        rf_arena_reset(&reader->joined);
+    rf_shard *shard = rf_source_shard_of(source, position);
     uint64_t number = position - shard->first_position;
     following = RF_MIN(following, shard->count - 1 - number);
     record->place = (rf_place){shard->number, position, shard->starts[number]};
@@ -130,4 +135,6 @@ rf_status rf_reader_fetch(rf_reader *reader, int64_t position, size_t following,
 void rf_reader_release(rf_reader *reader) {
     rf_stream_release(&reader->stream);
     rf_arena_release(&reader->joined);
+    rf_arena_release(&reader->step);
+    reader->episode = (rf_record){0};
 }

@@ -12,6 +12,10 @@ typedef struct {
     const rf_source *source;
     rf_stream stream;
     rf_arena joined; /* For a payload that is not contiguous in the stream. */
+
+    /* For a source of steps. */
+    rf_arena step;
+    rf_record episode; /* The last that was fetched whole, unless its payload is NULL. */
 } rf_reader;
 
 void rf_reader_start(rf_reader *reader, const rf_source *source, rf_budget *budget);
@@ -20,6 +24,10 @@ void rf_reader_start(rf_reader *reader, const rf_source *source, rf_budget *budg
  * be fetched next, so that they can share one read. The place is set on failure too. */
 rf_status rf_reader_fetch(rf_reader *reader, int64_t position, size_t following, rf_record *record,
                           rf_error *error);
+
+/* The same, from any source that has shards. */
+rf_status rf_reader_fetch_from(rf_reader *reader, const rf_source *source, int64_t position,
+                               size_t following, rf_record *record, rf_error *error);
 
 /* Gives back all memory. The reader stays usable. */
 void rf_reader_release(rf_reader *reader);

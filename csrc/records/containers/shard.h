@@ -4,6 +4,7 @@
 #include "records/containers/container.h"
 
 typedef struct rf_source rf_source;
+typedef struct rf_step_index rf_step_index; /* See episodes/step_index.h. */
 
 typedef struct {
     rf_file file; /* First, so that a pointer to the file finds its shard. */
@@ -30,7 +31,22 @@ struct rf_source {
     /* Or, with no shards, one file for each record: its path is at `paths + path_starts[i]`. */
     const char *paths;
     const int64_t *path_starts;
+
+    /* Or, with neither, one record for each step of another source's episodes. */
+    const rf_step_index *steps;
 };
+
+static inline rf_shard *rf_source_shard_of(const rf_source *source, int64_t position) {
+    size_t low = 0, high = source->shard_count;
+    while (high - low > 1) {
+        size_t middle = (low + high) / 2;
+        if (source->shards[middle].first_position <= position)
+            low = middle;
+        else
+            high = middle;
+    }
+    return &source->shards[low];
+}
 
 static inline bool rf_source_allows(const rf_source *source, uint64_t payload_size) {
     return payload_size <= source->max_record_bytes;

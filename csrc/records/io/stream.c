@@ -72,8 +72,6 @@ static bool read_plain(rf_stream *stream, uint64_t offset, uint8_t *into, size_t
 static void read_range(rf_stream *stream, uint64_t offset, size_t size) {
     size = RF_MIN(size, stream->size - offset);
     stream->start = stream->end = offset;
-    if (stream->capacity > ALWAYS_KEPT && size < stream->capacity / 4)
-        drop_buffer(stream);
     if (reserve(stream, size, 0) && read_plain(stream, offset, stream->buffer, size))
         stream->end += size;
 }
@@ -120,10 +118,14 @@ static bool needs_read(rf_stream *stream, uint64_t offset, size_t size) {
 void rf_stream_load(rf_stream *stream, uint64_t offset, size_t size) {
     if (!needs_read(stream, offset, size))
         return;
-    if (stream->compressed)
+    if (stream->compressed) {
         inflate_to(stream, offset + size);
-    else
-        read_range(stream, offset, size);
+        return;
+    }
+    /* Not at a peek: the header of each large record would then cost its buffer. */
+    if (stream->capacity > ALWAYS_KEPT && size < stream->capacity / 4)
+        drop_buffer(stream);
+    read_range(stream, offset, size);
 }
 
 void rf_stream_load_ahead(rf_stream *stream, uint64_t offset, size_t size) {

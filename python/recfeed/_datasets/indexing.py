@@ -41,6 +41,12 @@ class ShardIndex(NamedTuple):
         return len(self.starts) - 1
 
 
+def largest_record(starts: Starts) -> int:
+    step = 1 << 16  # In pieces, so as not to hold a second array the size of the index.
+    pieces = (starts[i : i + step + 1] for i in range(0, len(starts) - 1, step))
+    return max((int(np.diff(piece).max()) for piece in pieces), default=0)
+
+
 class _Abandoned(Exception):
     """Another shard has failed, or the user has pressed Ctrl-C."""
 

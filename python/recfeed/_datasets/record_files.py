@@ -24,7 +24,7 @@ from recfeed._datasets import (
     tfds,
 )
 from recfeed._datasets.cut_stream import CutStream
-from recfeed._datasets.indexing import Indexer, ShardIndex
+from recfeed._datasets.indexing import Indexer, ShardIndex, Starts
 from recfeed._datasets.options import OpenOptions
 from recfeed._datasets.record_set import Record, RecordSet
 from recfeed._datasets.splits import Cut, Part
@@ -159,6 +159,10 @@ class RecordFiles(RecordSet):
         """The first position of each shard, and then the position after the last record."""
         self.index()
         return self._firsts
+
+    def shard_layout(self) -> list[tuple[int, Starts]]:
+        starts = [index.starts for index in self.index()]
+        return list(zip(self.first_positions(), starts, strict=False))
 
     def miscount(self) -> Error | None:
         """A fault if TFDS's dataset_info.json states other counts. The index must be built."""

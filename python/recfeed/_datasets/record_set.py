@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from recfeed._base.errors import CorruptRecordError, Error, LimitError, Place
+from recfeed._base.errors import CorruptRecordError, Error, LimitError, Place, SchemaError
 from recfeed._datasets.options import OpenOptions
 from recfeed._native import Budget, Reader, Source
 
@@ -32,11 +32,13 @@ class RecordSet(ABC):
     Attributes:
         paths: The files, as messages show them.
         payload: The kind of payload that the records should have, by its name in the C table.
+        noun: What messages call the records.
         labels_of: Gives the labels of positions, if the labels are not in the records.
     """
 
     paths: Sequence[str]
     payload: str
+    noun = "records"
     labels_of: Callable[[ArrayLike], NDArray[np.int64]] | None = None
 
     def __init__(self, options: OpenOptions) -> None:
@@ -78,6 +80,18 @@ class RecordSet(ABC):
         """The memory that blocks of remote files may come to take."""
         return 0
 
+    def shard_layout(self) -> list[tuple[int, NDArray[np.uint64]]]:
+        """Each shard's first position, and the prefix sums of its records' sizes.
+
+        Windows are planned from this, so a set with `random_access` need not have it.
+        """
+        raise NotImplementedError
+
+    @property
+    def largest_parent(self) -> int:
+        """If the records are cut from larger ones, the size of the largest of those."""
+        return 0
+
     def __len__(self) -> int:
         return len(self.positions)
 
@@ -114,7 +128,7 @@ class RecordSet(ABC):
         for position in self.positions if positions is None else map(int, positions):
             try:
                 yield Record(reader.read(position), reader.place)
-            except (CorruptRecordError, LimitError) as error:
+            except (CorruptRecordError, LimitError, SchemaError) as error:
                 yield error
 
     def sound_records(

@@ -29,7 +29,7 @@ class Selection:
 
     @classmethod
     def checked(cls, records: RecordSet, indices: ArrayLike | None) -> Self:
-        return cls(records, None if indices is None else _check_indices(indices, len(records)))
+        return cls(records, None if indices is None else _check_indices(indices, records))
 
     @property
     def positions(self) -> Positions:
@@ -86,7 +86,8 @@ class Selection:
             yield from records
 
 
-def _check_indices(indices: ArrayLike, count: int) -> Positions:
+def _check_indices(indices: ArrayLike, records: RecordSet) -> Positions:
+    count = len(records)
     is_run = isinstance(indices, range) and indices.step == 1
     if isinstance(indices, range) and is_run and 0 <= indices.start <= indices.stop <= count:
         return indices
@@ -98,5 +99,5 @@ def _check_indices(indices: ArrayLike, count: int) -> Positions:
         )
     for extreme in (positions.min(), positions.max()) if positions.size else ():
         if not 0 <= int(extreme) < count:
-            raise ValueError(f"indices holds {extreme}, and the data has {count} records")
+            raise ValueError(f"indices holds {extreme}, and the data has {count} {records.noun}")
     return positions.astype(np.int64)  # A copy, so that the caller cannot change it under a worker.

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 from recfeed._base.errors import FormatError
@@ -11,9 +11,10 @@ from recfeed._datasets import tfds, tfds_leaves
 from recfeed._datasets.record_files import RecordFiles
 from recfeed._datasets.record_set import RecordSet
 from recfeed._datasets.tfds_leaves import Leaf
-from recfeed._datasets.tfds_schema import Stored, stored_as
+from recfeed._datasets.tfds_schema import Stored, one_step_of, stored_as
 from recfeed._fields import inference
 from recfeed._fields.schema import Feature
+from recfeed._fields.schema_fields import AnyFeature
 from recfeed._fields.stored_boxes import BoxKeys
 from recfeed._storage.storage import Storage
 from recfeed._storage.urls import display_name, has_query, is_url
@@ -54,6 +55,16 @@ class Declared:
     def remarks(self) -> dict[str, str]:
         """For each key that is not given as TFDS gives it, how it differs."""
         return self.schema.remarks
+
+    def of_steps(
+        self, is_per_step: Callable[[str], bool]
+    ) -> tuple[dict[str, AnyFeature], list[str]]:
+        """The schema less the side that counts steps, and the keys that have no such side."""
+        per_step = [leaf for leaf in self._leaves if is_per_step(leaf.key)]
+        steps = {key: feature for leaf in per_step for key, feature, _ in one_step_of(leaf)}
+        kept = [key for key in self.schema if key in steps or not is_per_step(key)]
+        schema = {key: steps.get(key) or self.schema[key] for key in kept}
+        return schema, [key for key in self.schema if key not in schema]
 
     @cached_property
     def class_names(self) -> dict[str, list[str]]:

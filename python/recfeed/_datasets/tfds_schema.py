@@ -40,6 +40,17 @@ def stored_as(leaf: Leaf) -> Iterator[Stored]:
         yield _image(leaf) if leaf.kind in ("image", "mask") else _column(leaf)
 
 
+def one_step_of(leaf: Leaf) -> Iterator[Stored]:
+    """As `stored_as`, less the first side. Nothing if no record shows where a step ends."""
+    has_strings = leaf.encoding != "none"  # One for each item of a sequence.
+    is_plain_tensor = leaf.kind == "tensor" and not leaf.lengths and leaf.encoding != "zlib"
+    if leaf.kind != "unknown" and len(leaf.lengths) == 1:
+        if has_strings or leaf.kind in ("image", "mask") or None not in leaf.shape:
+            yield from stored_as(replace(leaf, lengths=()))
+    elif is_plain_tensor and leaf.shape and None not in leaf.shape[1:]:
+        yield from stored_as(replace(leaf, shape=leaf.shape[1:]))
+
+
 def _remarked(leaf: Leaf, remark: str, **changes: Any) -> Leaf:
     return replace(leaf, remark="; ".join(filter(None, [leaf.remark, remark])), **changes)
 

@@ -39,12 +39,18 @@ class ExampleBatch(dict[str, Any]):
     Attributes:
         indices: Each row's position in the dataset.
         valid: False for a row that only fills a place.
+        episodes: Only from a `StepLoader`, as are the next two. The record of each row.
+        steps: Each row's step in its episode.
+        is_pad: For each feature in `offsets`, True where one left the episode and was clamped.
     """
 
     __module__ = "recfeed"
 
     indices: NDArray[np.int64]
     valid: NDArray[np.bool_]
+    episodes: NDArray[np.int64]
+    steps: NDArray[np.int64]
+    is_pad: dict[str, NDArray[np.bool_]]
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ class Loader(Generic[BatchT]):
         self._iterator: weakref.ref[EpochIterator[BatchT]] | None = None
         count = len(job.selection.positions) if job.records.random_access else 0
         if count and not len(self):
-            logger.warning("drop_last leaves no batch of only %d records", count)
+            logger.warning("drop_last leaves no batch of only %d %s", count, job.records.noun)
 
     @property
     def batch_size(self) -> int:

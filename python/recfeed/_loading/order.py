@@ -16,12 +16,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from recfeed._datasets.indexing import Starts
+from recfeed._datasets.indexing import Starts, largest_record
 from recfeed._datasets.record_set import Positions
 from recfeed._native import CELL_BYTES, Window, permutation
 
 _MOST_SHARDS_IN_A_WINDOW = 8
 _LEAST_RECORDS_IN_A_RUN = 8
+_LEAST_READS_IN_A_RUN = 2  # So that the readers together take about as much as the window.
 _SPARES = 4  # records
 _UNSHUFFLED_WINDOW = 4 << 20
 
@@ -111,6 +112,7 @@ class WindowOrder:
     Attributes:
         runs_at_once: The most runs in a window.
         largest_record: In bytes, with its cell.
+        largest_read: The most bytes that a reader has to hold at once.
         window_bytes: The most that a window's records take, without the spares.
         spares: The positions that join a window with few records.
     """
@@ -123,8 +125,10 @@ class WindowOrder:
         shuffle: bool,
         shuffle_window: int,
         replace: bool,
+        held_by_reader: int = 0,
     ) -> None:
-        """`shards` has each one's first position and offsets."""
+        """`shards` has each one's first position and offsets. Records that are cut from larger
+        ones give the size of the largest of those as `held_by_reader`."""
         self.count, self._shuffle = len(positions), shuffle
         ascending = isinstance(positions, range) or bool((positions[1:] >= positions[:-1]).all())
         self._as_listed = not (shuffle or ascending)
@@ -136,8 +140,10 @@ class WindowOrder:
             self._runs = list(_shard_runs(shards, positions if ascending else np.sort(positions)))
         mixes = shuffle or replace or self._as_listed
         self._window = shuffle_window if mixes else min(shuffle_window, _UNSHUFFLED_WINDOW)
-        self.largest_record = largest = CELL_BYTES + max(_largest(starts) for _, starts in shards)
-        runs_that_fit = self._window // (_LEAST_RECORDS_IN_A_RUN * largest)
+        self.largest_record = largest = CELL_BYTES + max(largest_record(s) for _, s in shards)
+        self.largest_read = max(largest, held_by_reader)
+        least_run = max(_LEAST_RECORDS_IN_A_RUN * largest, _LEAST_READS_IN_A_RUN * held_by_reader)
+        runs_that_fit = self._window // least_run
         runs = min(runs_that_fit, _MOST_SHARDS_IN_A_WINDOW, len(self._runs))
         self.runs_at_once = max(runs, 1) if shuffle else 1
         # A window can pass its size by one record in each run.
@@ -213,9 +219,3 @@ def _shard_runs(shards: Sequence[tuple[int, Starts]], ascending: Positions) -> I
 
 def _prefix_sums(sizes: Starts) -> Starts:
     return np.concatenate([np.zeros(1, np.uint64), np.cumsum(sizes)])
-
-
-def _largest(starts: Starts) -> int:
-    step = 1 << 16  # In pieces, so as not to hold a second array the size of the index.
-    pieces = (starts[i : i + step + 1] for i in range(0, len(starts) - 1, step))
-    return max((int(np.diff(piece).max()) for piece in pieces), default=0)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from recfeed._base import checks
-from recfeed._datasets.record_set import Positions
+from recfeed._datasets.record_set import Positions, RecordSet
 from recfeed._datasets.selection import Selection
 
 _DRAWN_AT_ONCE = 1 << 12
@@ -46,13 +46,16 @@ class Sampling:
             return None
         return hashlib.sha256(np.asarray(self.weights, "<f8").data).hexdigest()[:32]
 
-    def require_fit(self, selection: Selection) -> None:
-        if self.option and not selection.records.random_access:
+    def require_access(self, records: RecordSet) -> None:
+        if self.option and not records.random_access:
             raise ValueError(
                 f"{self.option} needs plain local files: compressed and remote data is read "
                 "forwards, and a draw may name any record next; unpack or download the files, or "
                 "list records more than once in indices"
             )
+
+    def require_fit(self, selection: Selection) -> None:
+        self.require_access(selection.records)
         if self.weights is not None and len(self.weights) != len(selection.positions):
             raise ValueError(
                 f"weights has {len(self.weights)} values, and needs one for each of the loader's "

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from itertools import accumulate, cycle
 from typing import Protocol
 
-from recfeed._datasets.record_files import RecordFiles
 from recfeed._datasets.selection import Selection
 from recfeed._loading.order import RankSlice, Segment, WindowContents, WindowOrder, global_order
 from recfeed._loading.sampling import Sampling
@@ -41,14 +40,13 @@ def choose_transport(
         return RandomAccess(selection, sampling, settings.shuffle)
     if selection.is_everything and settings.world_size == 1 and not (settings.shuffle or replace):
         return Sequential(records.source, record_bytes)
-    assert isinstance(records, RecordFiles)
-    starts = [index.starts for index in records.index()]
     order = WindowOrder(
-        list(zip(records.first_positions(), starts, strict=False)),
+        records.shard_layout(),
         selection.positions,
         shuffle=settings.shuffle,
         shuffle_window=settings.shuffle_window,
         replace=replace,
+        held_by_reader=records.largest_parent,
     )
     return Windowed(records.source, order)
 
@@ -82,7 +80,7 @@ class Windowed:
     def memory_options(self, spare: int) -> list[tuple[int, int]]:
         order, largest = self.order, self.order.largest_record
         window = order.window_bytes + _ROUNDING + len(order.spares) * (largest + _ROUNDING)
-        readers = order.runs_at_once * (_READER_BYTES + 5 * largest // 2)
+        readers = order.runs_at_once * (_READER_BYTES + 5 * order.largest_read // 2)
         return [(windows, windows * window + readers) for windows in (2, 1)]
 
     def segments(self, part: RankSlice, windows: int, memory: Budget) -> Iterator[Segment]:
