@@ -111,6 +111,12 @@ def test_a_long_list_of_features_leaves_room_for_the_lists(tmp_path):
         load(tmp_path, [payload], Feature("int64"))
 
 
+def test_an_image_loader_that_finds_no_image_names_the_lists(tmp_path):
+    path = write(tmp_path, "tfrecord", [example({"id": 1}) + feature_lists({"video": [tile(0)]})])
+    with pytest.raises(recfeed.SchemaError, match=r"have 'id'; their feature lists.*'video'"):
+        recfeed.ImageLoader(path, 1)
+
+
 READERS = {
     "ExampleLoader": lambda path, schema: ExampleLoader(path, 1, schema),
     "ImageLoader": lambda path, schema: recfeed.ImageLoader(path, 1, features=schema),

@@ -107,7 +107,9 @@ def _of_examples(
         raw = RawPixels.beside(image_key, ())
         label_key = label_key or LABEL_KEYS[0]
         return Layout(survey.sizes, None, image_key, label_key, 1, raw=raw, box_keys=box_keys)
-    roles = Roles(examples, image_key, label_key, first[0].place, raw_keys_of(first))
+    roles = Roles(
+        examples, image_key, label_key, first[0].place, raw_keys_of(first), survey.sizes.list_keys
+    )
     if image_key is None and (image_key := roles.usual_image_key) is None:
         raise roles.missing("image_key", "encoded image", IMAGE_KEYS)
     remarks = list(roles.remarks(image_key, boxes=boxes, read=read))

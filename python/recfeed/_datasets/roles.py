@@ -74,8 +74,9 @@ class Roles:
         label_key: str | None,
         at: Place | tuple[str],
         raw_keys: Collection[str] = (),
+        list_keys: Collection[str] = (),
     ) -> None:
-        self._examples, self._place = examples, at
+        self._examples, self._place, self._list_keys = examples, at, list_keys
         self._image_was_named = image_key is not None
         self.keys = sorted({key for example in examples for key in example})
         self.strings = [k for k in self.keys if any(isinstance(e.get(k), list) for e in examples)]
@@ -115,6 +116,8 @@ class Roles:
 
     def missing(self, argument: str, what: str, wanted: Iterable[str]) -> SchemaError:
         has = ", ".join(map(repr, self.keys)) or "no features"
+        if lists := ", ".join(map(repr, sorted(self._list_keys))):
+            has += f"; their feature lists, which ExampleLoader reads, are {lists}"
         reason = f"no {what} under {' or '.join(map(repr, wanted))}; the records have {has}"
         return SchemaError(f"{reason}; name the right one with {argument}=", *self._place)
 
