@@ -4,6 +4,7 @@
 #include "pipeline/fields/field.h"
 #include "pipeline/payloads/stored_boxes.h"
 #include "records/containers/index_text.h"
+#include "records/payloads/feature_list.h"
 #include "require.h"
 
 enum { MAX_NESTING = 4 };
@@ -21,18 +22,35 @@ static void check_values(rf_example *example, rf_values values) {
     free(items);
 }
 
+/* A feature list taken as one feature must have just what its steps have. */
+static void check_list(rf_example *example, const rf_entry *entry) {
+    rf_steps steps = rf_entry_steps(entry);
+    rf_tally total = {0};
+    rf_values values;
+    while (rf_steps_next(example, &steps, &values)) {
+        check_values(example, values);
+        rf_tally step = rf_values_tally(example, &values);
+        total.count += step.count;
+        total.string_bytes += step.string_bytes;
+    }
+    if (rf_feature_list_values(example, entry, &values, &(rf_error){0}) != RF_OK)
+        return;
+    check_values(example, values);
+    rf_tally whole = rf_values_tally(example, &values);
+    REQUIRE((whole.count == total.count && whole.string_bytes == total.string_bytes) ||
+            example->wire.state != RF_WIRE_SOUND);
+}
+
 static void walk(rf_bytes payload, rf_example_map map) {
     rf_example example = rf_example_begin(payload, map, MAX_NESTING), before = example;
     for (rf_entry entry, twin; rf_example_next(&example, &entry); before = example) {
         REQUIRE(rf_example_next_of_any_form(&before, &twin));
         REQUIRE(twin.key.data == entry.key.data && twin.key.size == entry.key.size &&
                 twin.fields.end == entry.fields.end && twin.plain_kind == entry.plain_kind);
-        rf_steps steps = rf_entry_steps(&entry);
         if (map == RF_FEATURES)
             check_values(&example, rf_entry_values(&example, &entry));
         else
-            for (rf_values values; rf_steps_next(&example, &steps, &values);)
-                check_values(&example, values);
+            check_list(&example, &entry);
     }
 }
 
@@ -63,6 +81,7 @@ static void fill_row(rf_bytes payload, unsigned shape, unsigned labelling) {
         .type = shape & 3,
         .item_size = (shape & 3) == RF_FLOATS ? 4 << (shape >> 2 & 1) : 1 << (shape >> 2 & 3),
         .count = 1 + (shape >> 5),
+        .step_items = shape >> 4 & 1 ? 1 + (shape >> 5) : 1,
         .any_count = shape >> 4 & 1,
         .step_items = 1,
         .least = -128,

@@ -9,7 +9,7 @@ from pathlib import Path
 from PIL import Image
 
 import framing
-from framing import MAGIC, entry, example, feature, field
+from framing import MAGIC, entry, example, feature, feature_lists, field
 from pictures import encode, noise, scene
 
 
@@ -28,6 +28,8 @@ def examples():
     lists = field(2, entry("steps", field(1, feature([1, 2])) + field(1, feature([b"x"]))))
     for shape, values in enumerate([[-1], [0.5], [b"x"], [b"a", b"b", b"c"], [1, 300, 2**40]]):
         yield bytes([16 + shape, 1]) + example({"a": values, "label": 3}) + lists
+    for shape, step in enumerate([-1, 0.5, b"x", b"string"]):
+        yield bytes([16 + shape, 1]) + example({"label": [3, 4]}) + feature_lists({"a": [step] * 3})
     yield b"\0\x12" + framing.image_record([1, 2], b"image")
     yield b"\0\x20" + example({"a": [0.25, 0.5], "second": [0.5, 0.0], "label": [1, 2]})
     yield b"\0\xa4" + example({"a": [0.25, 0.5, 0.75, 1.0], "label": 1})
