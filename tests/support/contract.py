@@ -80,13 +80,14 @@ def raw_payload(level):
     return example({"image/encoded": raw_tile(level), "image/class/label": level} | size)
 
 
-def write_shards(folder, format="tfrecord", index=False, compressed=False, raw=False):
+def write_shards(folder, format="tfrecord", index=False, compressed=False, raw=False, payload=None):
     """A bad record has a wrong checksum, or where the format has none, a cut image."""
     for number, records in enumerate(SHARDS):
         frames = []
         for i in records:
             image = tile(i)[:-20] if i in BAD and format == "recordio" else tile(i)
-            frame = FRAMERS[format](raw_payload(i) if raw else image_payload(format, i, image))
+            usual = raw_payload(i) if raw else image_payload(format, i, image)
+            frame = FRAMERS[format](payload(i) if payload else usual)
             frames.append(frame[:-4] + bytes(4) if i in BAD and format == "tfrecord" else frame)
         path = folder / f"part{number}{SUFFIXES[format]}"
         path.write_bytes(gzip.compress(b"".join(frames)) if compressed else b"".join(frames))
