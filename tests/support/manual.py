@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 import recfeed
 import tfds_folders
 from command import command
-from framing import tfrecord
+from framing import tensor, tfrecord
 from pictures import encode, scene
 from recfeed._fields.stored_boxes import to_features
 
@@ -77,5 +78,9 @@ def _write_files(with_train_rec):
     _write("train.record", pictures)
     _write("train.tfrecord", pictures, shards=4)
     _write("table.tfrecord", [recfeed.pack_example({"label": 1, "dense": [0.5] * 13})] * 5)
+    frames = ({"rgb": [bytes(1024)] * count} for count in (2, 310, 5))
+    _write("videos.tfrecord", (recfeed.pack_example({"labels": [3, 8]}, rgb) for rgb in frames))
+    arrays = {"pose": tensor("float32", (3, 4)), "depth": zlib.compress(bytes(2 * 48 * 64))}
+    _write("arrays.tfrecord", [recfeed.pack_example(arrays)] * 8)
     video = {"image": bytes(33 * 64 * 64 * 3), "camera_matrix": np.zeros((33, 4, 4))}
     _write("cater.tfrecords", [recfeed.pack_example(video)], compression="zlib")
