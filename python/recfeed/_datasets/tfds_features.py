@@ -29,6 +29,7 @@ class Declared:
     Attributes:
         boxes: The keys of the boxes that are fractions, as ymin, xmin, ymax and xmax.
         masks: The keys of the images whose pixels are classes.
+        image_shapes: Frames first and channels last, with None for a side that varies.
     """
 
     def __init__(self, records: RecordSet, folders: list[str], leaves: list[Leaf]) -> None:
@@ -41,6 +42,8 @@ class Declared:
                 self._add(leaf)
         self.boxes = [key for key, leaf in self._by_key.items() if leaf.kind == "box"]
         self.masks = [key for key, leaf in self._by_key.items() if leaf.kind == "mask"]
+        images = {key: leaf for key, leaf in self._by_key.items() if leaf.kind in ("image", "mask")}
+        self.image_shapes = {key: (*leaf.lengths, *leaf.shape) for key, leaf in images.items()}
 
     @cached_property
     def schema(self) -> inference.Schema:
