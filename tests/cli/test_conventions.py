@@ -16,7 +16,7 @@ from framing import example, tile, write, write_images
 from pictures import encode, noise
 
 WRITERS = {"repair": "out.rec", "pack": "out.rec", "index": "out.idx", "preview": "out.png"}
-COMMANDS = ["info", "verify", "bench", *WRITERS]
+COMMANDS = ["info", "show", "verify", "bench", *WRITERS]
 
 
 def arguments(name, source, folder):
@@ -47,7 +47,7 @@ def test_a_source_that_is_missing_or_no_dataset(name, tmp_path):
 @pytest.mark.parametrize("name", COMMANDS)
 def test_damage_is_status_1_except_for_repair(name, data, tmp_path):
     data.write_bytes(data.read_bytes()[:-9])
-    outcome = command(*arguments(name, data, tmp_path))
+    outcome = command(*arguments(name, data, tmp_path), *["--records", ":"] * (name == "show"))
     assert outcome.status == (name != "repair")
     assert f"{data}, record 4, offset " in outcome.out
 
@@ -104,6 +104,8 @@ def test_text_from_a_dataset_cannot_drive_the_terminal(tmp_path):
             ["info", path],
             ["info", path, "--label-key", "absent"],
             ["info", folder.parent],
+            ["show", path],
+            ["show", folder.parent],
             ["pack", folder.parent, "-o", tmp_path / "out.rec", "--force"],
             ["info", tmp_path / "out.rec"],
         ]:

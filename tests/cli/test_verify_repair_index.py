@@ -112,11 +112,11 @@ def test_bad_first_images_do_not_hide_that_there_are_images(tmp_path, format, im
     )
 
 
-@pytest.mark.parametrize("odd", [{"text": b"a"}, {"image": [tile(0)] * 2}], ids=["none", "two"])
-def test_an_example_without_just_one_image_is_kept(tmp_path, odd):
-    path = write(tmp_path, "tfrecord", [example({"image": tile(0)})] * 2 + [example(odd)])
+def test_an_example_with_no_image_or_several_is_kept(tmp_path):
+    odd = [example({"text": b"a"}), example({"image": [tile(0)] * 2})]
+    path = write(tmp_path, "tfrecord", [example({"image": tile(0)})] * 2 + odd)
     copied = facts("repair", path, "-o", tmp_path / "copy")
-    assert copied["records"] == 3
+    assert copied["records"] == 4
     for report in facts("verify", path), copied:
         [warning] = report["warnings"]
         assert "record 2" in warning

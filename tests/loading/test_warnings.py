@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import recfeed
-from command import command, facts, refusal
+from command import command, facts
 from detection import CLASSES, SIDES, WHOLE, payload
 from framing import SUFFIXES, example, tile, write, write_images
 from recfeed import Feature, ImageLoader
@@ -150,10 +150,11 @@ def test_other_features_that_may_be_the_label(tmp_path, caplog, more, named):
 def test_a_choice_among_images(tmp_path, caplog):
     path = examples(tmp_path, {"depth": tile(1), "image": tile(2), "frames": [tile(3)] * 2})
     loaded, *others = warnings_of(caplog, path)
-    assert others == [loaded] * 2
+    assert others == [[], []]  # The snippet of `info` loads them all.
     [warning] = loaded
     assert "2 features could be the image, and 'image' was chosen over 'depth';" in warning
-    assert "'image' (chosen), 'depth', 'frames'" in command("info", path).out
+    assert "'image' (chosen)" in command("info", path).out
+    assert set(batch_of_snippet(path).features) == {"depth", "frames"}
     assert facts("info", path, "--image-key", "depth")["warnings"] == []
 
 
@@ -204,9 +205,9 @@ def test_sequences_with_no_context(tmp_path):
         "frames": {"dtype": "bytes", "steps": {"min": 1, "median": 1.5, "max": 2}}
     }
     exec(found["snippet"], names := {"print": lambda *_: None})
-    assert names["lists"] == {"frames": steps[:2]}
+    assert names["batch"]["frames"].shape == (2, 2, 3, 224, 224)
     assert facts("bench", path)["first_epoch"]["records"] == 2
-    assert "not one encoded image" in refusal("preview", path, "-o", tmp_path / "a.png")
+    assert facts("preview", path, "-o", tmp_path / "a.png")["positions"] == [0, 1]
 
 
 @pytest.mark.parametrize("name", ["verify", "repair", "pack"])

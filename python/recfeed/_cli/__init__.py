@@ -13,13 +13,14 @@ import recfeed
 from recfeed._base.errors import Error
 from recfeed._base.log import logger
 from recfeed._cli import terminal
-from recfeed._cli.commands import bench, index, info, pack, preview, repair, verify
+from recfeed._cli.commands import bench, index, info, pack, preview, repair, show, verify
 from recfeed._cli.report import Report
 from recfeed._datasets import discovery
 from recfeed._storage.urls import display_name
 
 COMMANDS = {
     "info": info,
+    "show": show,
     "verify": verify,
     "repair": repair,
     "index": index,

@@ -1,17 +1,19 @@
 """Checks every record of the data, and decodes its images."""
 
 from argparse import Namespace
-from collections.abc import Iterable, Iterator
-from itertools import chain, repeat
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import zip_longest
+from typing import NamedTuple, TypeVar
 
 from recfeed._base.errors import Error, ImageDecodeError, Place, placed
 from recfeed._cli import findings, source, terminal
-from recfeed._cli.contents import Contents
+from recfeed._cli.contents.parts import Contents, Origin
 from recfeed._cli.decoding import Decoder
 from recfeed._cli.parallel import map_in_order
 from recfeed._datasets.record_set import Record, RecordSet
 from recfeed._images.decode import RawShape
+
+_T = TypeVar("_T")
 
 
 class Intact(NamedTuple):
@@ -28,13 +30,37 @@ def check_images(
     decoder: Decoder,
     place: Place | tuple[str],
     shape: RawShape | None = None,
+    origins: Sequence[Origin] = (),
 ) -> list[Error]:
     """Raises if an image does not decode. Returns the decoder's distinct warnings.
 
     `shape` is what is stated for the first image.
     """
-    reasons = dict.fromkeys(map(decoder.check, images, chain([shape], repeat(None))))
-    return [Error(reason, *place) for reason in reasons if reason]
+    warnings = for_each_image(decoder.check, images, shape, origins)
+    firsts: dict[tuple[str, str], str] = {}  # A warning often holds for every frame of a feature.
+    for warning, origin in zip_longest(warnings, origins):
+        if warning:
+            named = f"{origin}: {warning}" if origin else warning
+            firsts.setdefault((origin.key if origin else "", warning), named)
+    return [Error(reason, *place) for reason in firsts.values()]
+
+
+def for_each_image(
+    look: Callable[[bytes, RawShape | None], _T],
+    images: Iterable[bytes],
+    shape: RawShape | None,
+    origins: Sequence[Origin],
+) -> list[_T]:
+    """The fault of an image with an origin names that."""
+    results: list[_T] = []
+    try:
+        for image in images:
+            results.append(look(image, None if results else shape))
+    except Error as error:
+        if origins:
+            raise type(error)(f"{origins[len(results)]}: {error.reason}") from None
+        raise
+    return results
 
 
 def check_all(
@@ -49,11 +75,12 @@ def check_all(
         try:
             parts = contents.parts(record)
             suspicions = (
-                check_images(parts.images, decoder, record.place, parts.shape)
+                check_images(parts.images, decoder, record.place, parts.shape, parts.origins)
                 if parts.images
                 else []
             )
-            return Intact(record, len(parts.images), findings.of_parts(parts, decoder), suspicions)
+            finding = findings.of_parts(parts, contents, decoder)
+            return Intact(record, len(parts.images), finding, suspicions)
         except Error as error:
             return placed(error, *record.place)
 
@@ -76,7 +103,7 @@ def explained(
     decoder, advice = Decoder(options), {}
     for record in source.records(data, positions) if positions else ():
         if isinstance(record, Record):
-            advice[record.position] = decoder.advice(contents.parts(record).images[0])
+            advice[record.position] = _advice(contents.parts(record).images, decoder)
     for fault in distinct:
         more = advice.get(-1 if fault.record is None else fault.record, "")
         yield (
@@ -84,3 +111,13 @@ def explained(
             if more
             else fault
         )
+
+
+def _advice(images: Iterable[bytes], decoder: Decoder) -> str:
+    """For the first image that does not decode."""
+    for image in images:
+        try:
+            decoder.check(image)
+        except Error:
+            return decoder.advice(image)
+    return ""

@@ -6,27 +6,31 @@ from typing import NamedTuple
 
 from recfeed._base.errors import Error, Place, SchemaError
 from recfeed._base.log import logger
-from recfeed._cli.contents import Parts
+from recfeed._cli.contents.parts import Contents, Parts
 from recfeed._cli.decoding import Decoder
 from recfeed._cli.report import counted
+from recfeed._datasets.survey import strings_of
 from recfeed._fields import stored_boxes
 
 
 class Finding(NamedTuple):
     """The problems that a loader would have with one record."""
 
-    odd: bool = False  # The record has no image, or several.
+    odd: bool = False  # The record has no image, where the others have one.
     box_flaws: Sequence[int] = ()
     box_refusal: str | None = None  # Why a loader with boxes=True would reject the record.
 
 
-def of_parts(parts: Parts, decoder: Decoder) -> Finding | None:
-    if parts.boxes is None and not parts.odd:
+def of_parts(parts: Parts, contents: Contents, decoder: Decoder) -> Finding | None:
+    odd = (
+        parts.odd and contents.has_main_image and not strings_of(parts.features, contents.image_key)
+    )
+    if parts.boxes is None and not odd:
         return None
     if isinstance(parts.boxes, SchemaError):
-        return Finding(parts.odd, box_refusal=parts.boxes.reason)
+        return Finding(odd, box_refusal=parts.boxes.reason)
     if parts.boxes is None or parts.odd or not (len(parts.boxes) and parts.images):
-        return Finding(parts.odd)
+        return Finding(odd)
     image = decoder.describe(parts.images[0], parts.shape)
     return Finding(box_flaws=stored_boxes.count_flaws(parts.boxes, image.height, image.width))
 
@@ -70,7 +74,7 @@ class Findings:
             where = f"in {counted(self._records[kind], noun)} from here on"
             advice = "ImageLoader needs on_error to pass over such records."
             if kind == "odd":
-                reason = f"there is no image, or more than one, {where}. {advice}"
+                reason = f"there is no image {where}. {advice}"
             elif kind == "refused":
                 reason = f"the boxes cannot be read {where}: {finding.box_refusal}. {advice}"
             else:

@@ -10,6 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from recfeed._base.log import logger
+from recfeed._cli.contents.parts import Contents
 from recfeed._cli.report import counted, files
 from recfeed._datasets import class_names, index_files, shard_names
 from recfeed._datasets.containers import Container
@@ -55,6 +56,13 @@ def files_of(dataset: RecordFiles) -> Iterator[str]:
         if not is_url(path):
             yield from (path, class_names.path_beside(path))
             yield from index_files.candidates(path, dataset.container, dataset.options.storage)
+
+
+def warn_of_lost_declaration(contents: Contents, output: str) -> None:
+    """The copy has the records, but their true shapes and types are in a file of their own."""
+    beside = os.path.join(os.path.dirname(output), "features.json")
+    if contents.declared and not os.path.exists(beside):
+        logger.warning("declared_schema() needs the source's features.json beside %s too", output)
 
 
 class RecordOutput:

@@ -15,7 +15,8 @@ from recfeed._base.errors import Error, FormatError, LimitError, SchemaError, pl
 from recfeed._base.log import logger
 from recfeed._cli import audit, contents, keys, labels, output, source, terminal
 from recfeed._cli.checking import check_images
-from recfeed._cli.contents import Parts, Sample
+from recfeed._cli.contents.examples import Examples
+from recfeed._cli.contents.parts import Parts, Sample
 from recfeed._cli.decoding import Decoder
 from recfeed._datasets import lst
 from recfeed._datasets.containers import Container
@@ -186,21 +187,23 @@ class _Records:
         )
         self._keys = None if found.left_out else keys.Keys(dataset)
         self._needs_labels = self._unnumbered = False
-        if isinstance(found, contents.Examples) and self._rebuilds:
+        if isinstance(found, Examples) and self._rebuilds:
             self._needs_labels = found.label_key is not None and not found.label_kind.boxes
             if found.label_key is None and not found.label_kind.boxes:
                 logger.warning("no label was found, so all are 0; --label-key names one")
             if found.label_kind.boxes and not found.has_box_numbers:
                 self._unnumbered = True
                 logger.warning("the boxes' classes have no numbers, so all are 0")
-        elif isinstance(found, contents.Examples) and options.resize and found.image_keys[1:]:
+        elif isinstance(found, Examples) and options.resize and found.image_keys[1:]:
             logger.warning("only %s is resized, and not the other images", found.image_key)
         elif self._rebuilds and container.payload == "example" and not found.label_kind.boxes:
             # RecordIO stores all labels as floats. One feature must have one type throughout.
             found.label_kind = labels.kind_of(
                 filter(labels.are_finite, self._all_labels()), may_be_boxes=False
             )
-        self.classes, self.label_kind = dataset.classes(), found.label_kind
+        if container.payload == "example":
+            output.warn_of_lost_declaration(found, options.output)
+        self.classes, self.label_kind = found.classes(dataset), found.label_kind
         self.count = dataset.known_count
 
     def _all_labels(self) -> Iterator[labels.Values]:
@@ -235,10 +238,11 @@ class _Records:
                 raise parts.boxes
             content = self._content(item, parts)
             images = parts.images[:1] if self._rebuilds else parts.images  # Rebuilding keeps one.
-            shape = parts.shape
+            shape, origins = parts.shape, parts.origins[: len(images)]
             if self._options.resize:
-                images, shape = images[1:], None  # Resizing has already decoded the first.
-            suspicions = check_images(images, self._decoder, item.place, shape)
+                # Resizing has already decoded the first.
+                images, shape, origins = images[1:], None, origins[1:]
+            suspicions = check_images(images, self._decoder, item.place, shape, origins)
         except Error as error:
             return placed(error, *item.place)
         return Packable(content, self._keys[item.position] if self._keys else None, suspicions)
@@ -248,11 +252,11 @@ class _Records:
         if not (self._rebuilds or (resize and parts.images)):
             return record.payload
         sample = found.sample(parts)
-        if not sample.image and isinstance(found, contents.Examples):
+        if not sample.image and isinstance(found, Examples):
             raise SchemaError(f"it does not hold one image under {found.image_key!r}")
         if self._needs_labels and not len(sample.labels):
             raise SchemaError("it has no label, and RecordIO needs one")
-        if self._rebuilds and isinstance(found, contents.Examples) and sample.boxes is not None:
+        if self._rebuilds and isinstance(found, Examples) and sample.boxes is not None:
             if self._unnumbered:
                 sample.boxes[:, 0] = sample.boxes[:, 0].clip(0)
             if (sample.boxes[:, 0] < 0).any():

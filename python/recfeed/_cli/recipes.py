@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 
 from recfeed import transforms as T
 from recfeed._cli import arguments, source
-from recfeed._cli.contents import Contents
+from recfeed._cli.contents.parts import Contents
 from recfeed._datasets.record_set import RecordSet
 
 _MEAN, _STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # ImageNet's
 _NORMALIZE = T.Normalize(_MEAN, _STD)
 _USUAL_CLASSES = 1000
 _SMALL_VIEWS = 8
+_CROPPING_STEPS = 2  # Each recipe of one view starts with two steps that only move pixels.
 
 
 class NamedRecipe(NamedTuple):
@@ -26,6 +27,11 @@ class NamedRecipe(NamedTuple):
     random: bool = True
     mixes: bool = False
     views: int = 1
+
+    @property
+    def takes_features(self) -> bool:
+        """Whether masks can follow it, and frames go through it."""
+        return not self.mixes and self.views == 1
 
 
 def _train(side: int) -> list[object]:
@@ -87,16 +93,29 @@ def transform_for(
     name: str, data: RecordSet, contents: Contents, options: Namespace
 ) -> list[object]:
     recipe, kind = RECIPES[name], contents.label_kind
-    if kind.boxes and (recipe.mixes or recipe.views > 1):
+    if kind.boxes and not recipe.takes_features:
         raise ValueError(f"--recipe {name} cannot be used on data with boxes")
     transform = recipe.transform(options.size)
     if not recipe.mixes:
         return transform
     if not kind.whole or kind.widths - {1}:
         raise ValueError(f"--recipe {name} needs one class for each image")
-    classes = options.num_classes or len(source.classes_to_show(data) or ()) or _USUAL_CLASSES
+    classes = (
+        options.num_classes
+        or len(source.classes_to_show(data, contents.classes) or ())
+        or _USUAL_CLASSES
+    )
     mixes = [T.MixUp(alpha=0.8, num_classes=classes), T.CutMix(num_classes=classes)]
     return [*transform, T.RandomChoice(mixes)]
+
+
+def for_features(name: str, side: int) -> tuple[list[object], list[object]]:
+    """The transforms of an ImageFeature: for photographs, and for values that keep their levels."""
+    recipe = RECIPES[name]
+    if not recipe.takes_features:
+        raise ValueError(f"--recipe {name} needs records that are one image each")
+    transform = recipe.transform(side)
+    return transform, transform[:_CROPPING_STEPS]
 
 
 def as_bytes(image: NDArray[Any]) -> NDArray[np.uint8]:

@@ -3,12 +3,18 @@
 import json
 import logging
 import re
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from typing import Any
+from functools import partial
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from recfeed._base.errors import Error
 from recfeed._cli import terminal
+from recfeed._images.decode import StoredImage
 
 # The library's messages name its arguments, which are shown as the flags of the same names.
 _ARGUMENT = re.compile(
@@ -16,6 +22,8 @@ _ARGUMENT = re.compile(
     r"(=(?=[\d(]))?=?"
 )
 _MOST_KEPT_BY_RECORD = 1000
+_MOST_LISTED_IN_MEMORY = 16 << 20
+_CHANNELS = {1: "grey", 3: "colour", 4: "with alpha"}
 _JSON_START = '{"faults": ['
 
 
@@ -46,6 +54,8 @@ class Report:
     def __init__(self, *, as_json: bool) -> None:
         self._as_json = as_json
         self._facts: dict[str, Any] = {}
+        self._list: IO[str] | None = None
+        self._listed = 0
         self.warnings = _Warnings()
         self.fault_count = 0
 
@@ -55,6 +65,23 @@ class Report:
         if not self._as_json:
             for line in lines:
                 terminal.say(line)
+
+    def start_list(self, key: str) -> None:
+        """Begins the one JSON list that may not fit in memory. It waits for the last fault."""
+        if self._as_json:
+            self._list = tempfile.SpooledTemporaryFile(_MOST_LISTED_IN_MEMORY, "w+")  # noqa: SIM115
+            self._list.write(f"  {json.dumps(key)}: [")
+
+    def add_to_list(self, lines: Iterable[str], json_pieces: Iterable[str]) -> None:
+        """Only the one of the two that is needed is iterated."""
+        if self._list is None:
+            for line in lines:
+                terminal.say(line)
+            return
+        self._list.write(",\n    " if self._listed else "\n    ")
+        for piece in json_pieces:
+            self._list.write(piece)
+        self._listed += 1
 
     def fault(self, error: Error) -> None:
         """A fault is printed at once, since there may be millions."""
@@ -69,6 +96,11 @@ class Report:
     def finish(self) -> None:
         if self._as_json:
             terminal.say(f"{'' if self.fault_count else _JSON_START}],")
+            if self._list is not None:
+                with self._list as listed:
+                    listed.write("\n  ],\n")
+                    listed.seek(0)
+                    terminal.copy_json(iter(partial(listed.read, 1 << 20), ""))
             warnings = list(self.warnings.kept)
             if more := self.warnings.count - len(warnings):
                 warnings.append(f"{counted(more, 'more warning')} went to stderr")
@@ -79,6 +111,10 @@ class Report:
     def fail(self, error: Exception) -> None:
         terminal.complain(_describe(error))
         self._facts = {"error": _describe(error)}
+        if self._list is not None:
+            with suppress(OSError):
+                self._list.close()
+            self._list = None
         with suppress(OSError):  # The failure may be in stdout itself.
             self.finish()
 
@@ -118,3 +154,22 @@ def files(paths: Sequence[str]) -> str:
 
 def row(title: str, text: str) -> str:
     return f"{title:<17}{text}"
+
+
+def rows(title: str, lines: Iterable[str]) -> list[str]:
+    return [row("" if number else title, line) for number, line in enumerate(lines)]
+
+
+def image_kind(image: StoredImage) -> str:
+    return f"{image.format} {_CHANNELS[image.channels]}"
+
+
+def value_range(
+    values: ArrayLike, show: Callable[[float], str] = "{:,.0f}".format
+) -> tuple[str, dict[str, float] | None]:
+    array = np.asarray(values)
+    if not array.size:
+        return "none", None
+    low, middle, high = array.min().item(), np.median(array).item(), array.max().item()
+    text = show(low) if low == high else f"{show(low)} to {show(high)} (median {show(middle)})"
+    return text, {"min": low, "median": middle, "max": high}

@@ -10,10 +10,12 @@ Pixels = NDArray[np.uint8]
 
 GROUND = 32
 _WHITE, _GREY, _BLACK = (255, 255, 255), (160, 160, 160), (0, 0, 0)
-_BOX_COLOURS = (
+COLOURS = (
     *((255, 80, 80), (70, 220, 70), (90, 170, 255), (255, 220, 40)),
     *((255, 110, 255), (40, 230, 230), (255, 160, 40), (200, 170, 255)),
 )
+MOST_PICTURES = 1000
+_MOST_PIXELS = 1 << 27
 _GAP = 8
 _LEAST_SIDE_FOR_LARGE_TEXT = 160
 
@@ -32,7 +34,7 @@ class Sheet:
         self._columns = columns or min(count, math.ceil(math.sqrt(1.5 * count)))
         height = math.ceil(count / self._columns) * (self._cell_height + _GAP) + _GAP
         self.pixels = np.full((height, self._columns * (side + _GAP) + _GAP, 3), GROUND, np.uint8)
-        self._filled = 0
+        self._filled = self.pictures = 0
 
     def add(
         self, image: Pixels, caption: str, footnote: str, boxes: list[tuple[int, list[float]]]
@@ -43,7 +45,7 @@ class Sheet:
         picture = Image.fromarray(image)
         draw = ImageDraw.Draw(picture)
         for label, (left, top, right, bottom) in boxes:
-            colour, text = _BOX_COLOURS[label % len(_BOX_COLOURS)], str(label)
+            colour, text = COLOURS[label % len(COLOURS)], str(label)
             x, y = int(left), int(top)
             last_pixel = max(math.ceil(right) - 1, x), max(math.ceil(bottom) - 1, y)
             draw.rectangle((x, y, *last_pixel), outline=colour, width=self._edge)
@@ -62,6 +64,15 @@ class Sheet:
         x, y = _GAP + column * (self._side + _GAP), _GAP + row * (self._cell_height + _GAP)
         self.pixels[y : y + cell.height, x : x + cell.width] = np.asarray(cell)
         self._filled += 1
+        self.pictures += 1
+
+    def skip(self, cells: int) -> None:
+        self._filled += cells
+
+
+def require_room(pictures: int, side: int) -> None:
+    if pictures * side**2 > _MOST_PIXELS or pictures > MOST_PICTURES:
+        raise ValueError("the sheet would be too large; ask for fewer or smaller pictures")
 
 
 def _drawable(text: str) -> str:

@@ -2,7 +2,7 @@
 
 import os
 from argparse import Namespace
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from recfeed._base.errors import Error, FormatError
 from recfeed._base.log import logger
@@ -65,9 +65,12 @@ def open_what_can_be(options: Namespace) -> tuple[RecordSet, list[Error]]:
     return open_files(readable, options), faults
 
 
-def classes_to_show(data: RecordSet) -> list[str] | None:
+def classes_to_show(
+    data: RecordSet, read: Callable[[RecordSet], list[str] | None]
+) -> list[str] | None:
+    """Names that cannot be trusted only get a warning, where nothing is written with them."""
     try:
-        return data.classes()
+        return read(data)
     except FormatError as error:
         logger.warning("%s", error)
         return None

@@ -22,6 +22,12 @@ def say(line: str) -> None:
     _write(sys.stdout, printable(line) + "\n")
 
 
+def copy_json(pieces: Iterable[str]) -> None:
+    """JSON has escaped its control characters itself."""
+    for piece in pieces:
+        _write(sys.stdout, piece)
+
+
 def complain(line: str) -> None:
     _write(sys.stderr, f"recfeed: {printable(line)}\n")
 
@@ -31,6 +37,8 @@ def flush() -> None:
 
 
 def printable(text: str) -> str:
+    if text.isprintable():
+        return text
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
 
 

@@ -26,7 +26,8 @@ def run(options: Namespace, report: Report) -> None:
 
     A damaged file gets none, since those readers cannot get past damage.
     """
-    with closing(source.open_files(paths := source.resolve(options), options)) as data:
+    paths = list(dict.fromkeys(source.resolve(options)))  # A sum of slices may repeat a file.
+    with closing(source.open_files(paths, options)) as data:
         if data.compression:
             reason = "an index needs plain files; inflate this data with recfeed pack"
             raise FormatError(reason, data.paths[0])

@@ -7,7 +7,7 @@ import numpy as np
 from recfeed._base.errors import Error
 from recfeed._base.log import logger
 from recfeed._cli import arguments, findings, labels, output, terminal
-from recfeed._cli.contents import Sample
+from recfeed._cli.contents.parts import Sample
 from recfeed._cli.decoding import MOST_JPEG_SIDE
 from recfeed._cli.pack_sources import open_for_packing
 from recfeed._cli.parallel import map_in_order

@@ -7,24 +7,15 @@ from functools import partial
 
 import numpy as np
 
-from recfeed import transforms as T
 from recfeed._base.errors import FormatError
-from recfeed._cli import (
-    arguments,
-    checking,
-    contents,
-    labels,
-    loading,
-    output,
-    recipes,
-    sheet,
-    source,
-)
+from recfeed._cli import arguments, contents, output, recipes, sheet, source
+from recfeed._cli.contents.parts import Contents
+from recfeed._cli.drawing import samples
+from recfeed._cli.drawing.strips import Strips
 from recfeed._cli.report import Report, counted
 from recfeed._datasets.record_files import RecordFiles
 from recfeed._datasets.record_set import RecordSet
 from recfeed._images.encode import encode_jpeg, encode_png
-from recfeed._loading.image_batch import ImageBatch
 from recfeed._storage.atomic_file import staged
 
 _JPEG = partial(encode_jpeg, quality=90)
@@ -33,9 +24,7 @@ _ENCODERS: dict[str, Callable[[sheet.Pixels], bytes]] = {
     ".jpg": _JPEG,
     ".jpeg": _JPEG,
 }
-_MOST_IMAGES = 1000
-_MOST_PIXELS = 1 << 27
-_BATCH_SIZE = 8
+_USUAL_CLIPS = 8
 _USUAL_IMAGES, _USUAL_IMAGES_WITH_VIEWS = 24, 6
 
 
@@ -45,9 +34,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     chosen = parser.add_mutually_exclusive_group().add_argument
     chosen(
         "--count",
-        type=arguments.integer(1, _MOST_IMAGES),
+        type=arguments.integer(1, sheet.MOST_PICTURES),
         metavar="N",
-        help="show this many, from all over the data (default: 24, or 6 with views)",
+        help="show this many records, from all over the data (default: what fills a sheet)",
     )
     chosen("--records", type=arguments.integer(0), nargs="+", metavar="N", help="or show these")
     option = parser.add_argument
@@ -58,13 +47,20 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="SIDE",
         help="of each picture (default: 224)",
     )
+    option(
+        "--frames",
+        type=arguments.integer(1, 64),
+        default=8,
+        metavar="N",
+        help="of each clip or episode, from its first to its last (default: 8)",
+    )
     recipes.add_arguments(parser, "show the pictures after these transforms (default: as stored)")
     option("--train", action="store_const", dest="recipe", const="train", help="--recipe train")
     arguments.add_seed(parser, "the recipe's draws")
 
 
 def run(options: Namespace, report: Report) -> None:
-    """Draw a contact sheet with labels and boxes, as stored or as training would see it."""
+    """Draw a contact sheet with labels, boxes, masks and frames, as stored or after a recipe."""
     recipes.check(options)
     recipe = recipes.RECIPES.get(options.recipe)
     if options.seed and not (recipe and recipe.random):
@@ -75,85 +71,61 @@ def run(options: Namespace, report: Report) -> None:
     inputs = output.files_of(data) if isinstance(data, RecordFiles) else iter(data.paths)
     output.claim([options.output], inputs, force=options.force)
     found = contents.survey(data, options)
-    if not found.has_samples:
+    if not (found.has_samples or found.pictures):
         reason = (
             "its records are not one encoded image each; recfeed info says what they hold. "
             "Raw pixels whose size is not beside them need --image-shape"
         )
         raise FormatError(reason, data.paths[0])
 
-    views, side = recipe.views if recipe else 1, options.size
-    positions = _positions(data, found, options, views)
-    pictures = len(positions) * views
-    if pictures * side**2 > _MOST_PIXELS or pictures > _MOST_IMAGES:
-        raise ValueError("the sheet would be too large; ask for fewer or smaller pictures")
-    page = sheet.Sheet(pictures, side, columns=views if views > 1 else None)
-    classes = source.classes_to_show(data)
-    describe = _shares if recipe and recipe.mixes else _labels
-    transform = (
-        recipes.transform_for(options.recipe, data, found, options)
-        if recipe
-        else T.Letterbox(side, sheet.GROUND)
-    )
-    with loading.image_loader(
-        data,
-        found,
-        options,
-        batch_size=_BATCH_SIZE,
-        layout="NHWC",
-        indices=positions,
-        seed=options.seed,
-        on_error="mask",
-        transform=transform,
-    ) as loader:
-        for batch in loader:
-            for row, position in enumerate(batch.indices):
-                caption = describe(batch, row, classes) if batch.valid[row] else "damaged"
-                for view in batch.images if views > 1 else [batch.images]:
-                    page.add(
-                        recipes.as_bytes(view[row]), caption, f"#{position}", _boxes(batch, row)
-                    )
-        for error in checking.explained(loader.errors, data, found, options):
-            report.fault(error)
+    in_strips = _needs_strips(found, options)
+    positions = _positions(data, found, options, _usual_count(found, options, in_strips))
+    if in_strips:
+        page = Strips(data, found, options, report).draw(positions)
+    else:
+        page = samples.draw(data, found, positions, options, report)
     with staged(options.output) as file:
         file.write(encode(page.pixels))
     report.add(
-        f"Wrote {options.output}: {counted(pictures, 'picture')}.",
+        f"Wrote {options.output}: {counted(page.pictures, 'picture')}.",
         files=[options.output],
         positions=positions,
     )
 
 
-def _positions(
-    data: RecordSet, found: contents.Contents, options: Namespace, views: int
-) -> list[int]:
+def _needs_strips(found: Contents, options: Namespace) -> bool:
+    """Only ImageLoader has boxes, views and mixing, and it has just one image with its masks."""
+    if not (found.has_samples and found.has_main_image):
+        return True
+    recipe = recipes.RECIPES.get(options.recipe)
+    if found.label_kind.boxes or (recipe and not recipe.takes_features):
+        return False
+    if options.image_key is not None:
+        return bool(options.image_key != found.image_key)
+    return found.has_further_pictures and any(
+        picture.role != ("image" if key == found.image_key else "mask")
+        for key, picture in found.pictures.items()
+    )
+
+
+def _usual_count(found: Contents, options: Namespace, in_strips: bool) -> int:
+    if not in_strips:
+        has_views = options.recipe and recipes.RECIPES[options.recipe].views > 1
+        return _USUAL_IMAGES_WITH_VIEWS if has_views else _USUAL_IMAGES
+    shown = [
+        picture
+        for key, picture in found.pictures.items()
+        if (key == options.image_key if options.image_key else picture.role != "mask")
+    ] or list(found.pictures.values())
+    clips = sum(picture.has_frames for picture in shown)
+    return max(_USUAL_CLIPS // clips if clips else _USUAL_IMAGES // len(shown), 1)
+
+
+def _positions(data: RecordSet, found: Contents, options: Namespace, usual: int) -> list[int]:
     if not options.records:
         members = np.delete(np.arange(len(data)), sorted(found.left_out))
-        count = options.count or (_USUAL_IMAGES if views == 1 else _USUAL_IMAGES_WITH_VIEWS)
-        return [int(members[number]) for number in source.spread(len(members), count)]
+        return [int(members[n]) for n in source.spread(len(members), options.count or usual)]
     for position in options.records:
         if position >= len(data) or position in found.left_out:
             raise ValueError(f"record {position} is no image: there are {len(data):,} records")
     return list(options.records)
-
-
-def _shares(batch: ImageBatch, row: int, classes: list[str] | None) -> str:
-    """The classes of a mixed picture, the greater share first."""
-    assert batch.labels is not None
-    shares = batch.labels[row]
-    present = sorted(np.flatnonzero(shares).tolist(), key=lambda label: -shares[label])
-    return ", ".join(f"{labels.title(label, classes)} ({shares[label]:.0%})" for label in present)
-
-
-def _labels(batch: ImageBatch, row: int, classes: list[str] | None) -> str:
-    values = [] if batch.labels is None else np.ravel(batch.labels[row]).tolist()
-    values = [value for value in values if not np.isnan(value)]
-    return ", ".join(labels.title(value, classes if len(values) == 1 else None) for value in values)
-
-
-def _boxes(batch: ImageBatch, row: int) -> list[tuple[int, list[float]]]:
-    if batch.boxes is None:
-        return []
-    xyxy, classes, offsets = batch.boxes
-    own = slice(offsets[row], offsets[row + 1])
-    return list(zip(classes[own].tolist(), xyxy[own].tolist(), strict=True))

@@ -37,8 +37,8 @@ def run(options: Namespace, report: Report) -> None:
     keys = Keys(data)
 
     records, stretches = sum(mismatch.missing for mismatch in mismatches), 0
-    with out.writing(data.classes()):
-        found = contents.survey(data, options)
+    found = contents.survey(data, options)
+    with out.writing(found.classes(data)):
         for checked in checking.check_all(data, found, options, findings.Findings()):
             if isinstance(checked, Error):
                 report.fault(checked)
@@ -51,6 +51,7 @@ def run(options: Namespace, report: Report) -> None:
         if not out.count:
             raise FormatError("it has no intact record, so nothing was written", data.paths[0])
 
+    output.warn_of_lost_declaration(found, options.output)
     if stretches and data.compression and not data.container.has_checksums:
         logger.warning(
             "damage to a compressed stream can change bytes before it shows, and RecordIO has no "

@@ -1,0 +1,139 @@
+"""Counts how the frames, feature lists and steps of some Examples vary."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import permutations
+from os.path import commonprefix
+from typing import Any
+
+from recfeed._base.errors import Error
+from recfeed._cli.contents.parts import STEPS, Contents, Parts
+from recfeed._datasets.record_set import Record
+from recfeed._datasets.survey import strings_of
+from recfeed._images.decode import RawShape, StoredImage, describe_image
+
+
+@dataclass
+class Stepwise:
+    """What was seen of a feature that has values for each step."""
+
+    lengths: list[int] = field(default_factory=list)  # One for each record that has it.
+    dtypes: dict[str, None] = field(default_factory=dict)
+    widths: set[float] = field(default_factory=set)  # The numbers of values in a step.
+    string_bytes: set[int] = field(default_factory=set)
+
+    def add_values(self, values: Any, steps: int = 1) -> None:
+        self.widths.add(0 if values is None else len(values) / steps)
+        if isinstance(values, list):
+            self.dtypes["bytes"] = None
+            self.string_bytes.update(map(len, values) if len(self.string_bytes) < 2 else ())
+        elif values is not None:
+            self.dtypes[values.dtype.name] = None
+
+
+class Census:
+    """What a schema must allow for, from the records that were added.
+
+    Attributes:
+        lists: The feature lists.
+        steps: The features of episodes that are under "steps/".
+        episodes: The length of each episode.
+        frames: For each picture, its count in each record that has it, with no string empty.
+        forms: For each picture, the channels and bits that it is stored with.
+    """
+
+    def __init__(self, contents: Contents) -> None:
+        self._contents = contents
+        self.records = 0
+        self.lists: defaultdict[str, Stepwise] = defaultdict(Stepwise)
+        self.steps: defaultdict[str, Stepwise] = defaultdict(Stepwise)
+        self.episodes: list[int] = []
+        self.frames: dict[str, list[int]] = {key: [] for key in contents.pictures}
+        self.forms: dict[str, set[tuple[int, int]]] = {key: set() for key in contents.pictures}
+        self._unlike: set[tuple[str, str]] = set()  # Pictures whose proportions differ somewhere.
+
+    @classmethod
+    def of(cls, contents: Contents, records: Iterable[Record | Error]) -> "Census":
+        """Damage is left for a loader to report."""
+        census = cls(contents)
+        for record in records:
+            with suppress(Error):
+                if isinstance(record, Record):
+                    census.add(contents.parts(record))
+        return census
+
+    def add(self, parts: Parts) -> None:
+        self.records += 1
+        for key, steps in parts.lists.items():
+            self.lists[key].lengths.append(len(steps))
+            for step in steps:
+                self.lists[key].add_values(step)
+        if self._contents.has_episodes:
+            self._add_episode(parts.features)
+        if self._contents.has_further_pictures:
+            self._add_pictures(parts)
+
+    def leader_of(self, key: str) -> str | None:
+        """The photograph that a mask or a depth belongs to: of its shape, and closest in name."""
+        pictures = self._contents.pictures
+        if pictures[key].role == "image":
+            return None
+        candidates = [
+            other
+            for other, picture in pictures.items()
+            if picture.role == "image"
+            and any(self.frames[other])
+            and (key, other) not in self._unlike
+            and pictures[key].has_frames >= picture.has_frames
+        ]
+
+        def closeness(other: str) -> tuple[bool, int]:
+            alike = pictures[other].has_frames == pictures[key].has_frames
+            return alike, len(commonprefix([key, other]))  # noqa: RUF071
+
+        return max(candidates, key=closeness, default=None)
+
+    def _add_episode(self, features: Mapping[str, Any]) -> None:
+        own = {key: values for key, values in features.items() if key.startswith(STEPS)}
+        length = self._contents.episode_length(own)
+        self.episodes.append(length)
+        for key, values in own.items():
+            self.steps[key].lengths.append(length)
+            if length:
+                self.steps[key].add_values(values, length)
+
+    def _add_pictures(self, parts: Parts) -> None:
+        headers = {}
+        for key, picture in self._contents.pictures.items():
+            strings = strings_in(parts, key)
+            is_there = key in parts.features or key in parts.lists
+            if is_there and all(strings) and (picture.has_frames or len(strings) == 1):
+                self.frames[key].append(len(strings))
+            shape = parts.shape if key == self._contents.image_key else picture.shape
+            if header := _first_header(strings, shape):
+                headers[key] = header
+                self.forms[key].add((header.stored_channels, header.bits))
+        pairs = permutations(headers, 2)
+        self._unlike.update((a, b) for a, b in pairs if not _can_follow(headers[a], headers[b]))
+
+
+def strings_in(parts: Parts, key: str) -> list[bytes]:
+    """As in a schema, a name is looked up in the context, and then among the feature lists."""
+    if key in parts.features:
+        return strings_of(parts.features, key)
+    return [s for step in parts.lists.get(key, ()) if isinstance(step, list) for s in step]
+
+
+def _first_header(strings: Sequence[bytes], shape: RawShape | None) -> StoredImage | None:
+    with suppress(Error):
+        return describe_image(strings[0], shape) if strings else None
+    return None
+
+
+def _can_follow(a: StoredImage, b: StoredImage) -> bool:
+    """As csrc/image/steps/follow.c judges it: one is the other scaled, give or take a pixel."""
+    is_transposed = (a.width, a.height) == (b.height, b.width) and a.width != a.height
+    excess = abs(a.width * b.height - b.width * a.height)
+    return not is_transposed and excess < max(a.width, b.width) + max(a.height, b.height)

@@ -1,0 +1,1 @@
+"""The values of single records, as `show` prints them."""
