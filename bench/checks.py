@@ -13,6 +13,9 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from bench.workloads import (
+    ACTION_CHUNK,
+    ACTION_WIDTH,
+    EPISODE_STEPS,
     EXAMPLE_BATCH_SIZE,
     FEATURES,
     Batches,
@@ -63,6 +66,21 @@ class ImageCheck:
 class WholeImageCheck(ImageCheck):
     def inspect(self, delivery: Batches) -> None:
         self.consume(delivery)  # Each image has a shape of its own.
+
+
+class StepCheck(ImageCheck):
+    def consume(self, delivery: Batches) -> None:
+        self._chunks = [actions.copy() for _, actions in delivery]
+
+    def verify(self) -> None:
+        for chunk in (chunk for actions in self._chunks for chunk in actions.tolist()):
+            step = int(chunk[0][0])
+            last = step - step % EPISODE_STEPS + EPISODE_STEPS - 1
+            steps = (min(step + offset, last) for offset in range(ACTION_CHUNK))
+            if chunk != [list(range(each, each + ACTION_WIDTH)) for each in steps]:
+                raise ValueError(f"step {step:,} has the wrong actions")
+            self._labels.append(step)
+        super().verify()
 
 
 class PayloadCheck:
@@ -125,6 +143,7 @@ CHECKS: dict[str, type[Check]] = {
     "flip": ImageCheck,
     "modern": ImageCheck,
     "views": ImageCheck,
+    "steps": StepCheck,
     "decode": WholeImageCheck,
     "raw": PayloadCheck,
     "parsed": ExampleCheck,

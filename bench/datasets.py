@@ -14,9 +14,10 @@ from itertools import cycle, islice
 from pathlib import Path
 
 import recfeed
-from bench import checks, clicks
+from bench import checks, clicks, episodes
 from bench.photo_sets import PHOTO_SETS
 from bench.workloads import (
+    EPISODE_STEPS,
     IMAGE_KEY,
     LABEL_KEY,
     PICTURE_TASKS,
@@ -65,13 +66,16 @@ class Datasets:
     def _count(self, name: str) -> int:
         if name not in PHOTO_SETS:
             return self.examples
-        return math.ceil(self.images * PHOTO_SETS[name].records_factor)
+        unit = EPISODE_STEPS if name == "episodes" else 1
+        return math.ceil(self.images * PHOTO_SETS[name].records_factor / unit) * unit
 
     def _payloads(self, name: str, suffix: str) -> Iterable[bytes]:
         if name not in PHOTO_SETS:
             return self._packed_clicks
-        images = cycle(PHOTO_SETS[name].encode(self.photos))
-        return pack_images(islice(images, self._count(name)), suffix)
+        images = islice(cycle(PHOTO_SETS[name].encode(self.photos)), self._count(name))
+        if (name, suffix) == ("episodes", ".tfrecord"):
+            return episodes.pack(list(images), self._count(name) // EPISODE_STEPS)
+        return pack_images(images, suffix)
 
     @cached_property
     def _clicks(self) -> Columns:

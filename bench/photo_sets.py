@@ -2,13 +2,14 @@
 
 import io
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import cycle, islice, product
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from PIL import Image, ImageOps
 
-from bench.workloads import FLIPPED_SIDES, RESIZE_SIDE
+from bench.workloads import FLIPPED_SIDES, FRAME_SIZE, RESIZE_SIDE
 
 CAMERA_SIZE = 4000, 3000
 CAMERA_PICTURES = 8
@@ -74,4 +75,5 @@ PHOTO_SETS = {
     "soft-camera": PhotoSet(_mosaics(1, quality=75), 1 / 16),
     "faces": PhotoSet(_saved_as("JPEG", _square("faces"), quality=95), 8),
     "tiny-png": PhotoSet(_saved_as("PNG", _square("tiny-png")), 16),
+    "episodes": PhotoSet(_saved_as("JPEG", partial(ImageOps.fit, size=FRAME_SIZE), quality=95), 2),
 }

@@ -44,11 +44,13 @@ def inspect(job: Job, delivery: Batches) -> float | None:
         rows = (row for batch in delivery for row in zip(*batch, strict=True))
         images, labels = zip(*islice(rows, BATCH_SIZE), strict=True)
     pictures = [_as_levels(image) for image in images]
+    if job.task == "steps":
+        labels = tuple(int(actions[0, 0]) for actions in labels)
     sources = _read_sources(job, labels)
-    if job.gives_bytes:
+    if job.task not in _REFERENCES:
         _compare_colours(pictures, sources, MOST_COLOUR_RATIO)
         return None
-    references = map(_evaluate if job.task == "eval" else _decode, sources)
+    references = map(_REFERENCES[job.task], sources)
     distances = [
         np.abs(picture - np.asarray(reference, np.float32)).mean()
         for picture, reference in zip(pictures, references, strict=True)
@@ -106,6 +108,13 @@ def _evaluate(source: bytes) -> Image.Image:
     left, top = round((width - CROP_SIDE) / 2), round((height - CROP_SIDE) / 2)
     resized = image.resize((width, height), Image.Resampling.BILINEAR)
     return resized.crop((left, top, left + CROP_SIDE, top + CROP_SIDE))
+
+
+def _stretch(source: bytes) -> Image.Image:
+    return _decode(source).resize((CROP_SIDE, CROP_SIDE), Image.Resampling.BILINEAR)
+
+
+_REFERENCES = {"decode": _decode, "eval": _evaluate, "steps": _stretch}  # The tasks with no draws.
 
 
 def _compare_colours(crops: list[NDArray[Any]], sources: list[bytes], most_ratio: float) -> None:

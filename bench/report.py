@@ -25,6 +25,7 @@ SPEEDUP_TARGETS = {
     ("modern/orig", ON_RECORDIO, "torchvision.pil"): 6,
     ("views/orig", ON_RECORDIO, BY_HAND): 2.2,
     ("views/orig", ON_RECORDIO, "torchvision.pil"): 15,
+    ("steps/episodes", ON_TFRECORD, "tf.data"): 3,
     ("raw/orig", ON_RECORDIO, "mxnet.recordio"): 1.1,
     ("raw/orig", ON_TFRECORD, "mxnet.recordio"): 1.1,
     ("raw/tab", ON_TFRECORD, "tf.data"): 5,

@@ -5,6 +5,7 @@ eval:   Resize(256), CenterCrop(224) and Normalize, to float32 NCHW.
 flip:   shuffle and a random flip, of pictures that have one size, to uint8 in either layout.
 modern: train, then RandAugment(2, 9), Normalize and RandomErasing(0.25), to float32 NCHW.
 views:  shuffle, and DINO's ten augmented crops of each image, to a tuple of float32 NCHW.
+steps:  shuffle the steps of episodes; one camera's frame resized to 224, to uint8, and 16 actions.
 decode: each whole image, from memory to RGB, at full quality.
 raw:    hand each record's payload to Python, in file order.
 parsed: all the features of each Example, in file order, as batches of NumPy arrays.
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 
 IMAGE_TASKS = ("train", "eval")
 AUGMENTED_TASKS = ("modern", "views")
-PICTURE_TASKS = (*IMAGE_TASKS, *AUGMENTED_TASKS, "flip", "decode")
+PICTURE_TASKS = (*IMAGE_TASKS, *AUGMENTED_TASKS, "flip", "steps", "decode")
 FLIPPED_SIDES = {"faces": 112, "tiny-png": 32}  # by dataset
 # On these recfeed meets only the by-hand loader, the strongest peer that reads them all.
 BY_HAND_WORKLOADS = (
@@ -36,6 +37,7 @@ WORKLOADS = (
     *BY_HAND_WORKLOADS,
     "modern/orig",
     "views/orig",
+    "steps/episodes",
     "decode/orig",
     "raw/orig",
     "raw/tab",
@@ -85,6 +87,10 @@ JITTER_CHANCE, GREY_CHANCE = 0.8, 0.2
 BLUR_TAPS, BLUR_SIGMAS = 9, (0.1, 2.0)
 VIEW_SOLARIZE_FROM = 128
 
+EPISODE_STEPS, FRAME_SIZE = 200, (320, 180)
+CAMERA_KEYS = tuple(f"steps/observation/image_{number}" for number in range(3))
+ACTION_KEY, ACTION_WIDTH, ACTION_CHUNK = "steps/action", 7, 16
+
 EXAMPLE_BATCH_SIZE = 1024
 FEATURES: dict[str, tuple[str, tuple[int, ...]]] = {  # name: dtype, shape
     "label": ("int64", ()),
@@ -112,19 +118,20 @@ class Job:
 
     @property
     def shuffled(self) -> bool:
-        return self.task in ("train", "flip", *AUGMENTED_TASKS)
+        return self.task in ("train", "flip", "steps", *AUGMENTED_TASKS)
 
     @property
     def gives_bytes(self) -> bool:
         """Pictures come as uint8 in either layout, and not as float32 NCHW."""
-        return self.task in ("train", "flip")
+        return self.task in ("train", "flip", "steps")
 
     @property
     def gzipped(self) -> bool:
         return self.path.endswith(".gz")
 
 
-# Images and labels. The images are an array, or for views a tuple of arrays.
+# Images and labels. The images are an array, or for views a tuple of arrays. A step's label is its
+# chunk of actions.
 Batches = Generator[tuple[Any, "NDArray[Any]"], None, None]
 Payloads = Iterable[bytes | memoryview]
 Columns = Mapping[str, "NDArray[Any]"]

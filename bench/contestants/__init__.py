@@ -19,6 +19,7 @@ ENTRY_POINTS = {
     "flip": "flipped",
     "modern": "augmented",
     "views": "augmented",
+    "steps": "steps",
     "decode": "decoded",
     "raw": "payloads",
     "parsed": "examples",
@@ -39,9 +40,11 @@ class Contestant(NamedTuple):
         return REPOSITORY / "build" / "peers" / self.environment / "bin" / "python"
 
 
+_ON_IMAGES = tuple(task for task in PICTURE_TASKS if task != "steps")
+
 CONTESTANTS = {
     "pure_python": Contestant("pure_python", ".rec", IMAGE_TASKS),
-    "simplejpeg": Contestant("simplejpeg_cv2", ".rec", PICTURE_TASKS, "mxnet"),
+    "simplejpeg": Contestant("simplejpeg_cv2", ".rec", _ON_IMAGES, "mxnet"),
     "dali": Contestant("dali", ".rec", (*IMAGE_TASKS, *AUGMENTED_TASKS), "dali"),
     "albumentations": Contestant("albumentations", ".rec", AUGMENTED_TASKS, "albumentations"),
     "torchvision": Contestant("tfrecord_torchvision", ".tfrecord", IMAGE_TASKS, "torch"),
@@ -49,10 +52,10 @@ CONTESTANTS = {
     "mxnet.recordio": Contestant("mxnet_recordio", ".rec", ("raw",), "mxnet"),
     "mxnet.io": Contestant("mxnet_iter", ".rec", IMAGE_TASKS, "mxnet"),
     "tfrecord": Contestant("tfrecord", ".tfrecord", ("raw", "parsed", "rows"), "torch"),
-    "tf.data": Contestant("tf_data", ".tfrecord", (*IMAGE_TASKS, "raw", "parsed"), "tensorflow"),
-    "recfeed.rec": Contestant("recfeed", ".rec", (*PICTURE_TASKS, "raw")),
+    "tf.data": Contestant("tf_data", ".tfrecord", (*IMAGE_TASKS, "steps", "raw", "parsed"), "tensorflow"),
+    "recfeed.rec": Contestant("recfeed", ".rec", (*_ON_IMAGES, "raw")),
     "recfeed.later": Contestant("recfeed_later_epochs", ".rec", (*IMAGE_TASKS, *AUGMENTED_TASKS)),
-    "recfeed.tfrecord": Contestant("recfeed", ".tfrecord", ("raw", "parsed")),
+    "recfeed.tfrecord": Contestant("recfeed", ".tfrecord", ("steps", "raw", "parsed")),
     "compat.mxnet": Contestant("compat_mxnet", ".rec", ("train",)),
     "compat.tfrecord": Contestant("compat_tfrecord", ".tfrecord", ("rows",)),
 }

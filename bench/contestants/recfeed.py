@@ -1,11 +1,16 @@
 """recfeed at its defaults, but for the number of threads."""
 
 from contextlib import closing
+from typing import Any
 
 import recfeed
 from bench.contestants import _by_hand, _recipes
 from bench.workloads import (
+    ACTION_CHUNK,
+    ACTION_KEY,
+    ACTION_WIDTH,
     BATCH_SIZE,
+    CAMERA_KEYS,
     CROP_SIDE,
     EXAMPLE_BATCH_SIZE,
     FEATURES,
@@ -55,6 +60,22 @@ def batches(job: Job) -> Batches:
 
 
 augmented = flipped = batches
+
+
+def step_loader(path: str, **options: Any) -> recfeed.StepLoader:
+    schema: dict[str, Any] = {
+        CAMERA_KEYS[0]: recfeed.ImageFeature([T.Resize((CROP_SIDE, CROP_SIDE))]),
+        ACTION_KEY: recfeed.Feature("float32", (ACTION_WIDTH,)),
+    }
+    offsets = {ACTION_KEY: range(ACTION_CHUNK)}
+    return recfeed.StepLoader(path, BATCH_SIZE, schema, offsets=offsets, shuffle=True, **options)
+
+
+def steps(job: Job) -> Batches:
+    """Each pass indexes the steps anew."""
+    with step_loader(job.path, threads=job.threads) as loader:
+        for batch in loader:
+            yield batch[CAMERA_KEYS[0]], batch[ACTION_KEY]
 
 
 def decoded(job: Job) -> Batches:

@@ -11,8 +11,12 @@ import tensorflow as tf
 
 from bench.contestants._by_hand import BIAS, GAIN
 from bench.workloads import (
+    ACTION_CHUNK,
+    ACTION_KEY,
+    ACTION_WIDTH,
     AREA_RANGE,
     BATCH_SIZE,
+    CAMERA_KEYS,
     CROP_ATTEMPTS,
     CROP_SIDE,
     EXAMPLE_BATCH_SIZE,
@@ -34,6 +38,10 @@ RAW_BATCH_BYTES = 1 << 20  # spreads the cost of a call from Python, yet stays i
 
 def batches(job: Job) -> Batches:
     yield from _image_dataset(job).as_numpy_iterator()
+
+
+def steps(job: Job) -> Batches:
+    yield from _step_dataset(job).as_numpy_iterator()
 
 
 def payloads(job: Job) -> Payloads:
@@ -67,6 +75,28 @@ def _image_dataset(job: Job) -> tf.data.Dataset:
 
     records = _records(job).shuffle(SHUFFLE_BUFFER, seed=0) if training else _records(job)
     return records.map(load).batch(BATCH_SIZE)
+
+
+@cache
+def _step_dataset(job: Job) -> tf.data.Dataset:
+    """As Octo does it: chunks are gathered by episode, and frames are decoded after the shuffle."""
+    features = {
+        CAMERA_KEYS[0]: tf.io.FixedLenSequenceFeature((), tf.string, allow_missing=True),
+        ACTION_KEY: tf.io.FixedLenSequenceFeature((ACTION_WIDTH,), tf.float32, allow_missing=True),
+    }
+
+    def split(record: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        episode = tf.io.parse_single_example(record, features)
+        length = tf.shape(episode[ACTION_KEY])[0]
+        chunks = tf.minimum(tf.range(length)[:, None] + tf.range(ACTION_CHUNK), length - 1)
+        return episode[CAMERA_KEYS[0]], tf.gather(episode[ACTION_KEY], chunks)
+
+    def load(jpeg: tf.Tensor, actions: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        frame = tf.io.decode_jpeg(jpeg, 3, fancy_upscaling=False, dct_method="INTEGER_FAST")
+        return tf.cast(tf.image.resize(frame, (CROP_SIDE, CROP_SIDE)), tf.uint8), actions
+
+    rows = _records(job).map(split).unbatch().shuffle(SHUFFLE_BUFFER, seed=0)
+    return rows.map(load).batch(BATCH_SIZE)
 
 
 def _train(jpeg: tf.Tensor) -> tf.Tensor:
