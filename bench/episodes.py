@@ -16,7 +16,7 @@ def pack(frames: Sequence[bytes], episodes: int) -> Iterator[bytes]:
     for first in range(0, episodes * EPISODE_STEPS, EPISODE_STEPS):
         steps = np.arange(first, first + EPISODE_STEPS)
         cameras = {
-            key: [frames[(step + lead) % len(frames)] for step in steps]
+            key: [frames[(step + lead) % len(frames)] for step in steps.tolist()]
             for lead, key in enumerate(CAMERA_KEYS)
         }
         actions = (steps[:, None] + np.arange(ACTION_WIDTH)).astype(np.float32)

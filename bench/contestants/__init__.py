@@ -52,7 +52,9 @@ CONTESTANTS = {
     "mxnet.recordio": Contestant("mxnet_recordio", ".rec", ("raw",), "mxnet"),
     "mxnet.io": Contestant("mxnet_iter", ".rec", IMAGE_TASKS, "mxnet"),
     "tfrecord": Contestant("tfrecord", ".tfrecord", ("raw", "parsed", "rows"), "torch"),
-    "tf.data": Contestant("tf_data", ".tfrecord", (*IMAGE_TASKS, "steps", "raw", "parsed"), "tensorflow"),
+    "tf.data": Contestant(
+        "tf_data", ".tfrecord", (*IMAGE_TASKS, "steps", "raw", "parsed"), "tensorflow"
+    ),
     "recfeed.rec": Contestant("recfeed", ".rec", (*_ON_IMAGES, "raw")),
     "recfeed.later": Contestant("recfeed_later_epochs", ".rec", (*IMAGE_TASKS, *AUGMENTED_TASKS)),
     "recfeed.tfrecord": Contestant("recfeed", ".tfrecord", ("steps", "raw", "parsed")),

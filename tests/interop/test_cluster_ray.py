@@ -108,6 +108,27 @@ def test_chosen_images_equal_the_loaders(files):
     np.testing.assert_array_equal([row["image"] for row in rows], batch.images)
 
 
+def test_image_features_are_tensors_however_many_frames_there_are(tmp_path):
+    frames = [noise(8, 8) + np.uint8(n) for n in range(3)]
+    records = [
+        recfeed.pack_example({"image": JPEG, "video": list(map(plain_png, frames[: 1 + n % 3]))})
+        for n in range(12)
+    ]
+    path = write(tmp_path / "a.tfrecord", records)
+    schema = {
+        "image": recfeed.ImageFeature(T.Resize(4)),
+        "video": recfeed.ImageFeature(frames="all"),
+    }
+    follower = {"video": recfeed.ImageFeature(frames=2, follows="image")}
+    rows = rows_of(recfeed.ray.read_examples(path, schema, ray_options=TASKS))
+    for n, row in enumerate(rows):
+        assert row["image"].shape == (3, 4, 4)
+        np.testing.assert_array_equal(row["video"].transpose(0, 2, 3, 1), frames[: 1 + n % 3])
+    assert len(rows) == 12
+    rows = rows_of(recfeed.ray.read_images(path, T.Resize(4), features=follower))
+    assert {row["video"].shape for row in rows} == {(2, 3, 4, 4)}
+
+
 def test_boxes_come_as_lists(tmp_path):
     sides = {"xmin": 0.25, "ymin": 0.0, "xmax": 0.5, "ymax": 1.0}
     box = {f"image/object/bbox/{side}": value for side, value in sides.items()}

@@ -3,7 +3,7 @@
 import pytest
 
 import recfeed.torch
-from contract import BAD, COUNT, Contract, example_kind, image_kind
+from contract import BAD, COUNT, Contract, StepContract, example_kind, image_kind, step_kind
 
 KINDS = {
     "images": image_kind(recfeed.torch.ImageLoader),
@@ -26,3 +26,9 @@ class TestTorch(Contract):
                     dataset[position]
             else:
                 assert (dataset[position][0] == position).all()
+
+
+class TestTorchSteps(StepContract):
+    @pytest.fixture
+    def kind(self):
+        return step_kind(recfeed.torch.StepLoader)

@@ -65,6 +65,8 @@ def find_layout(
     records, are_faces = selection.records, False
     if records.payload != "example" and (image_key is not None or label_key is not None):
         raise ValueError("image_key and label_key name features, which only TFRecord data has")
+    if records.payload != "example" and read:
+        raise ValueError("features names parts of an Example, which only TFRecord data has")
     if records.payload == "image file" and boxes:
         raise ValueError("boxes=True needs record files: class folders have no boxes")
     if not boxes:

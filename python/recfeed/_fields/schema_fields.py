@@ -95,15 +95,18 @@ def fields_of(
     ]
 
 
+def image_features(schema: Schema) -> dict[str, ImageFeature]:
+    return {key: each for key, each in schema.items() if isinstance(each, ImageFeature)}
+
+
 def followed(schema: Schema) -> set[str]:
     """The names of the images that others follow."""
-    images = (each for each in schema.values() if isinstance(each, ImageFeature))
-    return {each.follows for each in images if each.follows is not None}
+    return {each.follows for each in image_features(schema).values() if each.follows is not None}
 
 
 def _leaders_first(schema: Schema, main_key: str | None) -> dict[str, ImageFeature]:
     """The `ImageFeature`s, each after the one that it follows."""
-    images = {key: each for key, each in schema.items() if isinstance(each, ImageFeature)}
+    images = image_features(schema)
     graph: TopologicalSorter[str] = TopologicalSorter()
     for key, feature in images.items():
         if feature.follows is None or feature.follows == main_key:

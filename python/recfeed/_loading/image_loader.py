@@ -170,8 +170,6 @@ class ImageLoader(Loader[ImageBatch]):
             read=columns,
             image_shape=shape,
         )
-        if columns and selection.records.payload != "example":
-            raise ValueError("features names parts of an Example, which only TFRecord data has")
         warn_of_unread_lists(columns, found.sizes.list_keys)
         first = selection.first_records(settings.memory_limit)
         found = found._replace(

@@ -11,7 +11,7 @@ import ray.data
 from recfeed._datasets import discovery
 from recfeed._datasets.options import OpenOptions
 from recfeed._datasets.record_files import RecordFiles
-from recfeed._fields.schema import Feature
+from recfeed._fields.schema_fields import Schema
 from recfeed._loading.example_loader import ExampleLoader
 from recfeed._loading.image_loader import ImageLoader
 from recfeed.ray._datasource import RecfeedDatasource
@@ -37,7 +37,7 @@ def read_records(
 
 def read_examples(
     source: discovery.Paths,
-    schema: Mapping[str, Feature] | None = None,
+    schema: Schema | None = None,
     *,
     ray_options: Mapping[str, Any] | None = None,
     **options: Any,

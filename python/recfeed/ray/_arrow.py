@@ -1,19 +1,30 @@
 """A batch's columns as an Arrow table. Numbers are not copied."""
 
 import math
+from collections.abc import Container
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from ray.data.extensions import ArrowTensorArray
+from ray.data.extensions import ArrowTensorArray, ArrowVariableShapedTensorArray
 
 from recfeed._fields.columns import Values
 from recfeed._fields.schema import Ragged
 
 
-def table(columns: dict[str, Values]) -> pa.Table:
-    return pa.table({name: _array(values) for name, values in columns.items()})
+def table(columns: dict[str, Values], images: Container[str]) -> pa.Table:
+    """`images` names the features that were decoded."""
+    return pa.table(
+        {name: (_images if name in images else _array)(values) for name, values in columns.items()}
+    )
+
+
+def _images(values: Values) -> pa.Array:
+    """Frames stay tensors however many a row has. As lists, each pixel would become an object."""
+    if not isinstance(values, Ragged):
+        return _array(values)
+    return ArrowVariableShapedTensorArray.from_numpy(np.split(values.values, values.offsets[1:-1]))
 
 
 def _array(values: Values) -> pa.Array:

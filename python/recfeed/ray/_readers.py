@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +15,7 @@ from recfeed._datasets.record_set import Positions
 from recfeed._datasets.selection import Selection
 from recfeed._fields.columns import Values
 from recfeed._fields.schema import Ragged
+from recfeed._fields.schema_fields import Schema, image_features
 from recfeed._loading.epoch import EpochIterator
 from recfeed._loading.example_loader import ExampleBatch, ExampleMaker
 from recfeed._loading.image_batch import ImageBatch
@@ -124,7 +125,12 @@ class LoaderReader(Reader):
             settings = replace(settings, memory_limit=machine.default_memory_limit())
         for batch in EpochIterator(Job(part, settings, self._maker)):
             columns = {"position": batch.indices, **_columns(batch)}
-            yield _arrow.table(columns | ({"valid": batch.valid} if self._masked else {}))
+            columns |= {"valid": batch.valid} if self._masked else {}
+            yield _arrow.table(columns, image_features(_schema_of(self._maker)))
+
+
+def _schema_of(maker: Any) -> Schema:
+    return maker.schema if isinstance(maker, ExampleMaker) else cast(ImageMaker, maker).features
 
 
 def _clashes(maker: Any, masked: bool) -> set[str]:

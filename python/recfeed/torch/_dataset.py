@@ -3,7 +3,7 @@
 import copy
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, SupportsIndex
 
 import numpy as np
@@ -22,31 +22,39 @@ from recfeed._fields.images import StoredImageField
 from recfeed._fields.labels import Labelling, check_label_dtype
 from recfeed._fields.raw_pixels import check_image_shape
 from recfeed._fields.recipe import Recipe
-from recfeed._loading.image_maker import labels_field
+from recfeed._fields.schema_fields import Schema, check_schema
+from recfeed._fields.stored_boxes import FILL_CLASS
+from recfeed._loading.image_maker import ImageMaker, labels_field
 from recfeed._native import Plan
 from recfeed._transforms.plan import MAX_PIXELS, MAX_SCANS, compile_plan
+from recfeed.torch._targets import Targets, as_label
 
 
 class ImageDataset(torch.utils.data.Dataset):
     """A map-style dataset of `(image, label)`, for DataLoader and transforms written in Python.
 
     A label is a number, a tensor if it has several values, or None if the data has no labels.
+    With `features` or `boxes`, an item is `(image, target)`. The target is a dict of the features,
+    with any "label", and with "boxes" and their "labels" as torchvision's detectors take them.
     A bad sample raises. The other arguments are those of `recfeed.ImageLoader`.
 
     Args:
         source: Whatever `recfeed.open` takes, a dataset, or a folder of class folders.
         transform: Called with each image: a tensor of channels x height x width, which is uint8
-            unless mode="stored" finds 16 bits.
-        target_transform: Called with each label.
+            unless mode="stored" finds 16 bits. If there are boxes, or a feature follows the image,
+            it is called with the image and the target, and returns both.
+        target_transform: Called with each label or target.
         pil: Give Pillow images instead, as torchvision's `ImageFolder` does.
     """
 
     __module__ = "recfeed.torch"
 
+    _targets: Targets | None = None
+
     def __init__(
         self,
         source: AnySource,
-        transform: Callable[[Any], Any] | None = None,
+        transform: Callable[..., Any] | None = None,
         target_transform: Callable[[Any], Any] | None = None,
         *,
         pil: bool = False,
@@ -55,6 +63,8 @@ class ImageDataset(torch.utils.data.Dataset):
         split: str | None = None,
         index_dir: discovery.PathLike | None = None,
         storage_options: Mapping[str, Any] | None = None,
+        boxes: bool = False,
+        features: Schema | None = None,
         image_key: str | None = None,
         image_shape: Sequence[int] | None = None,
         label_key: str | None = None,
@@ -82,7 +92,8 @@ class ImageDataset(torch.utils.data.Dataset):
             "max_scans": max_scans,
         }
         _ = self._plan  # Every argument is checked before any file is touched.
-        shape = check_image_shape(image_shape)
+        boxes, shape = checks.flag("boxes", boxes), check_image_shape(image_shape)
+        columns = {} if features is None else check_schema("features", features)
         options = OpenOptions.checked(
             split, index_dir, storage_options, max_record_bytes, max_nesting
         )
@@ -92,9 +103,16 @@ class ImageDataset(torch.utils.data.Dataset):
             machine.default_memory_limit(),
             image_key,
             label_key,
+            boxes=boxes,
+            read=columns,
             image_shape=shape,
         )
         self._positions = selection.positions
+        if boxes or features is not None:
+            compile = partial(compile_plan, layout="NHWC", bfloat16=True, **self._decoding)
+            maker = ImageMaker(None, compile, self._layout, self._labelling, boxes, columns)
+            self._targets = Targets(maker)
+            _ = self._recipe
 
     @cached_property
     def classes(self) -> list[str] | None:
@@ -109,8 +127,7 @@ class ImageDataset(torch.utils.data.Dataset):
             raise IndexError(f"index {index} is out of range for {len(self)} images")
         position = int(self._positions[operator.index(index)])
         try:
-            (data, shape), *labels = self._recipe.make_row(self._records.read(position), position)
-            pixels = self._plan.render(data, 0, shape)
+            pixels, target = self._read(position)
             image = (
                 _pillow_image(pixels) if self._pil else torch.from_numpy(pixels).permute(2, 0, 1)
             )
@@ -118,13 +135,21 @@ class ImageDataset(torch.utils.data.Dataset):
             if error.path is None:
                 error.path, error.record, error.offset = self._records.locate(position)
             raise
-        label = None
-        if labels:
-            label = torch.from_numpy(labels[0]) if labels[0].ndim else labels[0].item()
-        return (
-            image if self.transform is None else self.transform(image),
-            label if self.target_transform is None else self.target_transform(label),
-        )
+        if self.transform is None:
+            pass
+        elif self._targets and self._targets.follow_image:
+            image, target = self.transform(image, self._targets.marked(target, pixels.shape[:2]))
+        else:
+            image = self.transform(image)
+        return image, target if self.target_transform is None else self.target_transform(target)
+
+    def _read(self, position: int) -> tuple[NDArray[Any], Any]:
+        payload = self._records.read(position)
+        if self._targets:
+            pixels, *values = self._recipe.make_row(payload, position, self._targets.draw_key())
+            return pixels, self._targets.of_row(values)
+        (data, shape), *labels = self._recipe.make_row(payload, position)
+        return self._plan.render(data, 0, shape), as_label(labels[0]) if labels else None
 
     def __getstate__(self) -> dict[str, Any]:
         return {
@@ -144,13 +169,18 @@ class ImageDataset(torch.utils.data.Dataset):
     def _plan(self) -> Plan:
         return compile_plan(None, layout="NHWC", **self._decoding)
 
+    @property
+    def _labelling(self) -> Labelling:
+        return Labelling(self._label_dtype, self._layout.label_width, fill=FILL_CLASS)
+
     @cached_property
     def _recipe(self) -> Recipe:
         records, layout = self._records, self._layout
+        if self._targets:
+            return self._targets.maker.recipe(records)
         fields: list[Field] = [StoredImageField(layout.image_key, layout.raw)]
         if layout.label_width:
-            labelling = Labelling(self._label_dtype, layout.label_width, fill=0)
-            fields.append(labels_field(records, layout, labelling))
+            fields.append(labels_field(records, layout, self._labelling))
         return Recipe(records.payload, fields, *records.options.parsing_limits)
 
 

@@ -1,7 +1,6 @@
-"""The two loaders, with tensors for arrays and ranks from torch.distributed."""
+"""The loaders, with tensors for arrays and ranks from torch.distributed."""
 
 import os
-from collections.abc import Mapping
 from functools import cached_property, partial
 from types import SimpleNamespace
 from typing import Any
@@ -12,12 +11,13 @@ from torch.utils.data import IterableDataset
 import recfeed
 from recfeed._base import checks
 from recfeed._datasets import discovery
+from recfeed._fields.schema_fields import AnyFeature, Schema, image_features
 from recfeed._loading.loader import Loader, job_of
 from recfeed.torch._tensors import Converter
 
 
 class _TorchLoader(Loader[Any], IterableDataset):
-    """What both loaders add to their NumPy originals."""
+    """What the loaders add to their NumPy originals."""
 
     batch_sampler = None  # Lightning reads this attribute of any loader that has a `sampler`.
 
@@ -26,8 +26,11 @@ class _TorchLoader(Loader[Any], IterableDataset):
         """Has `set_epoch`, which Lightning, timm and other loops written for DataLoader call."""
         return SimpleNamespace(set_epoch=self.set_epoch)
 
-    def _adapt(self, convert: Converter, rank: int | None, world_size: int | None) -> None:
+    def _adapt(
+        self, convert: Converter, schema: Schema, rank: int | None, world_size: int | None
+    ) -> None:
         job = job_of(self)
+        convert.image_keys = tuple(image_features(schema))
         job.finish, job.find_ranks = convert, partial(_find_ranks, rank, world_size)
 
 
@@ -67,23 +70,21 @@ class ImageLoader(recfeed.ImageLoader, _TorchLoader):
             options["layout"] = "NHWC"
         options["rank"], options["world_size"] = _find_ranks(rank, world_size)
         super().__init__(source, batch_size, transform, **options)
-        self._adapt(convert, rank, world_size)
+        self._adapt(convert, options.get("features") or {}, rank, world_size)
 
 
-class ExampleLoader(recfeed.ExampleLoader, _TorchLoader):
-    """`recfeed.ExampleLoader`, with tensors for numbers. Byte strings stay in NumPy arrays.
+class _SchemaLoader(_TorchLoader):
+    """Comes before a NumPy loader that takes a schema, among a class's bases."""
 
-    `rank`, `world_size`, `pin_memory` and `device` are as in `recfeed.torch.ImageLoader`, and the
-    other arguments are those of `recfeed.ExampleLoader`.
-    """
+    schema: dict[str, AnyFeature]
 
-    __module__ = "recfeed.torch"
+    _gives_tensors = True
 
     def __init__(
         self,
         source: discovery.Paths | recfeed.Dataset,
         batch_size: int,
-        schema: Mapping[str, recfeed.Feature] | None = None,
+        schema: Schema | None = None,
         *,
         rank: int | None = None,
         world_size: int | None = None,
@@ -93,8 +94,24 @@ class ExampleLoader(recfeed.ExampleLoader, _TorchLoader):
     ) -> None:
         convert = Converter(pin_memory, device)
         options["rank"], options["world_size"] = _find_ranks(rank, world_size)
-        super().__init__(source, batch_size, schema, **options)
-        self._adapt(convert, rank, world_size)
+        super().__init__(source, batch_size, schema, **options)  # type: ignore[arg-type, call-arg]
+        self._adapt(convert, self.schema, rank, world_size)
+
+
+class ExampleLoader(_SchemaLoader, recfeed.ExampleLoader):
+    """`recfeed.ExampleLoader`, with tensors for numbers. Byte strings stay in NumPy arrays.
+
+    `rank`, `world_size`, `pin_memory` and `device` are as in `recfeed.torch.ImageLoader`, and the
+    other arguments are those of `recfeed.ExampleLoader`.
+    """
+
+    __module__ = "recfeed.torch"
+
+
+class StepLoader(_SchemaLoader, recfeed.StepLoader):
+    """`recfeed.StepLoader`, with the tensors and the further arguments of `ExampleLoader` here."""
+
+    __module__ = "recfeed.torch"
 
 
 def _find_ranks(rank: int | None, world_size: int | None) -> tuple[int, int]:

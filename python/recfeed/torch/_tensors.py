@@ -34,7 +34,13 @@ class ExampleBatch(recfeed.ExampleBatch, _Movable):
 
 
 class Converter:
-    """Turns a loader's batches into tensors, and pins and moves them if asked to."""
+    """Turns a loader's batches into tensors, and pins and moves them if asked to.
+
+    Attributes:
+        image_keys: The features that are images.
+    """
+
+    image_keys: tuple[str, ...] = ()
 
     def __init__(
         self,
@@ -51,16 +57,16 @@ class Converter:
             self._pin = False
 
     def __call__(self, batch: Any) -> Any:
+        features = batch
         if isinstance(batch, recfeed.ImageBatch):
-            batch = dataclasses.replace(
-                batch, images=_map_numbers(self._image_tensor, batch.images)
-            )
+            features = batch.features
+            batch = dataclasses.replace(batch, images=_map_numbers(self._main_image, batch.images))
+        for key in self.image_keys:
+            features[key] = _map_numbers(image_tensor, features[key])
         return _map_numbers(self._tensor, batch)
 
-    def _image_tensor(self, array: Any) -> torch.Tensor:
-        tensor = torch.from_numpy(array)
-        if tensor.dtype == torch.int16:  # The type in which a plan hands over bfloat16.
-            tensor = tensor.view(torch.bfloat16)
+    def _main_image(self, array: Any) -> torch.Tensor:
+        tensor = image_tensor(array)
         return tensor.permute(0, 3, 1, 2) if self._channels_last else tensor
 
     def _tensor(self, array: Any) -> torch.Tensor:
@@ -69,6 +75,16 @@ class Converter:
             tensor = tensor.pin_memory()
         # Only pinned copies may be asynchronous: recfeed reuses a batch's memory once dropped.
         return tensor if self._device is None else tensor.to(self._device, non_blocking=self._pin)
+
+
+def image_tensor(array: Any) -> torch.Tensor:
+    tensor = torch.from_numpy(array)
+    # A plan hands bfloat16 over as int16, which no image is otherwise.
+    return tensor.view(torch.bfloat16) if tensor.dtype == torch.int16 else tensor
+
+
+def as_tensors(value: Any) -> Any:
+    return _map_numbers(torch.as_tensor, value)
 
 
 def _map_numbers(convert: Callable[[Any], Any], value: Any) -> Any:
