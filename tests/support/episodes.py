@@ -94,15 +94,17 @@ def episode(steps, context=None, form="packed"):
     )
 
 
-def rows_of(episodes, key, offsets=None):
-    """What plain Python makes of `key`: a value for each step of all the episodes."""
+def stacked_rows(episodes, key, offsets=None):
+    """What plain NumPy makes of `key`: a row for each step of all the episodes."""
     rows = []
-    for steps in episodes:
-        values = steps[key]
-        for step in range(len(values)):
-            taken = np.clip(step + np.array(offsets or 0), 0, len(values) - 1)
-            rows.append(np.asarray(values[taken], values.dtype).tolist())
-    return rows
+    for values in (steps[key] for steps in episodes):
+        wanted = np.add.outer(np.arange(len(values)), offsets or 0)
+        rows.append(values[wanted.clip(0, len(values) - 1)])
+    return np.concatenate(rows)
+
+
+def rows_of(episodes, key, offsets=None):
+    return stacked_rows(episodes, key, offsets).tolist()
 
 
 def column(batches, key):

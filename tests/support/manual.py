@@ -62,6 +62,17 @@ def _write_tfds_folder(folder, jpegs):
         Path(folder, f"{name}.labels.txt").write_text("cat\ndog\n")
 
 
+def _write_episodes(jpegs):
+    steps = {"steps/observation/image_0": jpegs[:5], "steps/action": np.zeros((5, 7))}
+    tfds_folders.write_splits(
+        "bridge_dataset/1.0.0", {"train": [[tfrecord(recfeed.pack_example(steps))] * 2]}
+    )
+    camera = tfds_folders.group({"image_0": tfds_folders.image()})
+    step = tfds_folders.group({"observation": camera, "action": tfds_folders.tensor("float32", 7)})
+    tfds_folders.write_features("bridge_dataset/1.0.0", {"steps": tfds_folders.sequence(step)})
+    _write("videos.tfrecord", [recfeed.pack_example({"video": jpegs[:1] * n}) for n in (33, 5, 32)])
+
+
 def _write_files(with_train_rec):
     jpegs = [encode(scene(230 + i, 260), "JPEG") for i in range(12)]
     names = [f"{['cat', 'dog'][i % 2]}/{i}.jpg" for i in range(12)]
@@ -73,6 +84,7 @@ def _write_files(with_train_rec):
     if with_train_rec:
         _write("train.rec", (recfeed.pack_image_record(j, i % 2) for i, j in enumerate(jpegs)))
     _write_tfds_folder("tensorflow_datasets/pets/1.0.0", jpegs)
+    _write_episodes(jpegs)
     boxes = to_features(np.array([[1, 0.1, 0.2, 0.5, 0.6]]))
     pictures = [recfeed.pack_example({"image/encoded": jpeg, **boxes}) for jpeg in jpegs]
     _write("train.record", pictures)

@@ -141,7 +141,7 @@ class WindowOrder:
         mixes = shuffle or replace or self._as_listed
         self._window = shuffle_window if mixes else min(shuffle_window, _UNSHUFFLED_WINDOW)
         self.largest_record = largest = CELL_BYTES + max(largest_record(s) for _, s in shards)
-        self.largest_read = max(largest, held_by_reader)
+        self.largest_read = largest + held_by_reader
         least_run = max(_LEAST_RECORDS_IN_A_RUN * largest, _LEAST_READS_IN_A_RUN * held_by_reader)
         runs_that_fit = self._window // least_run
         runs = min(runs_that_fit, _MOST_SHARDS_IN_A_WINDOW, len(self._runs))
