@@ -1,5 +1,6 @@
 /* Random nested plans, from every table of steps but MXNet's, on a small image. A plan must give
- * the size that it states, and the same bytes with plain kernels and as one view among others. */
+ * the size that it states, and the same bytes with plain kernels and as one view among others.
+ * An image that follows it must come out at the same size, with no value that it did not hold. */
 #include "core/cpu.h"
 #include "image/box.h"
 #include "steps.h"
@@ -152,6 +153,42 @@ static void require_same(rf_bytes expected, rf_bytes found) {
     free((void *)found.data);
 }
 
+/* Runs a mask of two classes, stored `scale` times as large, behind the plan. */
+static void follow(const sample *leader, const rf_plan *plan, int32_t scale) {
+    enum { FIRST = 10, SECOND = 200, FILL = 77 };
+    static rf_stored_fill fills[] = {{{0}, false}, {{FILL}, false}};
+    static rf_geometry geometry;
+    static rf_decoder *decoder;
+    if (!decoder)
+        rf_decoder_show_leader(decoder = rf_decoder_new(), &geometry);
+    rf_arena scratch = {0};
+    rf_error error;
+    rf_size size;
+    if (rf_render_begin_raw(leader->decoder, plan, leader->pixels, leader->shape, leader->key,
+                            &scratch, &size, &error) == RF_OK) {
+        REQUIRE(rf_render_geometry(leader->decoder, &scratch, &geometry, &error) == RF_OK);
+        REQUIRE(rf_render_has_geometry(leader->decoder, &geometry));
+        rf_plan following = {.max_pixels = 1 << 16,
+                             .stored = true,
+                             .stored_rules = {.fills = fills, .fill_count = 2},
+                             .steps = new_steps(1)};
+        rf_arg args[] = {{"fill", 4, .values = {1}}, {"nearest", 1, .values = {true}}};
+        init_step(following.steps.items, "follow", args, 2, 0);
+        rf_raw_shape shape = {leader->shape.height * scale, leader->shape.width * scale, 1};
+        size_t area = shape.height * shape.width;
+        uint8_t *classes = rf_arena_alloc(&scratch, area);
+        for (size_t i = 0; i < area; i++)
+            classes[i] = rf_scramble(i) & 1 ? FIRST : SECOND;
+        rf_bytes mask = render(&(sample){decoder, {classes, area}, shape, 0}, NULL, &following);
+        REQUIRE(!mask.size || mask.size == (size_t)rf_area(size));
+        for (size_t i = 0; i < mask.size; i++)
+            REQUIRE(mask.data[i] == FIRST || mask.data[i] == SECOND || mask.data[i] == FILL);
+        free((void *)mask.data);
+        rf_step_list_free(&following.steps);
+    }
+    rf_arena_release(&scratch);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static rf_decoder *decoder;
     static rf_box box = {0.1f, 0.2f, 0.7f, 0.9f, 0};
@@ -181,6 +218,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     rf_cpu_allow(0);
     require_same(expected, render(&sample, NULL, &plan));
     rf_cpu_allow(~0u);
+    follow(&sample, &plan, 1 + choose(&input, 3));
 
     free((void *)expected.data);
     free(pixels);

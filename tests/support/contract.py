@@ -80,6 +80,11 @@ def raw_payload(level):
     return example({"image/encoded": raw_tile(level), "image/class/label": level} | size)
 
 
+def raw_shape_of(paths):
+    """An `ImageFeature` must be told of raw pixels."""
+    return (8, 8, 3) if ".raw.tfrecord" in str(paths) else None
+
+
 def write_shards(folder, format="tfrecord", index=False, compressed=False, raw=False, payload=None):
     """A bad record has a wrong checksum, or where the format has none, a cut image."""
     for number, records in enumerate(SHARDS):
@@ -89,7 +94,7 @@ def write_shards(folder, format="tfrecord", index=False, compressed=False, raw=F
             usual = raw_payload(i) if raw else image_payload(format, i, image)
             frame = FRAMERS[format](payload(i) if payload else usual)
             frames.append(frame[:-4] + bytes(4) if i in BAD and format == "tfrecord" else frame)
-        path = folder / f"part{number}{SUFFIXES[format]}"
+        path = folder / f"part{number}{'.raw' * raw}{SUFFIXES[format]}"
         path.write_bytes(gzip.compress(b"".join(frames)) if compressed else b"".join(frames))
         if index:
             path.with_suffix(".idx").write_text(index_text(format, frames))
@@ -148,6 +153,7 @@ class Kind(NamedTuple):
     make: Callable
     rows: Callable
     formats: tuple = ("recordio", "tfrecord", "folders")
+    remote: bool = True  # False for one that differs only in its fields, since servers are slow.
 
 
 def image_kind(loader_type, **decoding):
@@ -206,12 +212,53 @@ def step_kind(loader_type):
     return Kind(make, rows, ("tfrecord",))
 
 
+def follower_kind(loader_type):
+    """The image is read again as a mask, which follows it."""
+    plain = image_kind(loader_type)
+
+    def make(paths, batch_size, **options):
+        mask = recfeed.ImageFeature(
+            mode="stored", follows="image/encoded", fill=255, shape=raw_shape_of(paths)
+        )
+        return plain.make(paths, batch_size, features={"image/encoded": mask}, **options)
+
+    def rows(batch, source):
+        assert np.array_equal(batch["image/encoded"], batch.images)
+        return plain.rows(batch, source)
+
+    return Kind(make, rows, ("tfrecord",), remote=False)
+
+
+def frames_kind(loader_type, frames):
+    def make(paths, batch_size, **options):
+        crop = T.RandomCrop(8, padding=2, fill=255)
+        video = recfeed.ImageFeature(crop, frames=frames, shape=raw_shape_of(paths))
+        return loader_type(paths, batch_size, {"image/encoded": video}, **options)
+
+    def rows(batch, source):
+        clips = batch["image/encoded"]
+        if frames == "all":
+            clips = np.split(np.asarray(clips.values), np.asarray(clips.offsets)[1:-1])
+        for position, valid, clip in zip(batch.indices, batch.valid, clips, strict=True):
+            position, clip = int(position), np.asarray(clip)
+            lost = position in BAD
+            assert len(clip) == (frames if frames != "all" else 0 if lost else 1)
+            assert (clip == clip[:1]).all()
+            assert not clip.any() if lost else (clip[:, :, 4, 4] == position).all()
+            yield Row(position, bool(valid), clip.tobytes())
+
+    return Kind(make, rows, ("tfrecord",), remote=False)
+
+
 LOADERS = {
     "images": image_kind(recfeed.ImageLoader),
     "stored": image_kind(recfeed.ImageLoader, mode="stored", strict=False)._replace(
         formats=("tfrecord",)
     ),
     "examples": example_kind(recfeed.ExampleLoader),
+    "follower": follower_kind(recfeed.ImageLoader),
+    "frames": frames_kind(recfeed.ExampleLoader, 2),
+    "all frames": frames_kind(recfeed.ExampleLoader, "all"),
 }
 
 
@@ -259,6 +306,8 @@ class Contract:
     def job(self, kind, source):
         if source.format not in kind.formats:
             pytest.skip("this loader does not read this format")
+        if source.server and not kind.remote:
+            pytest.skip("other loaders try the servers")
         return Job(kind, source)
 
     @pytest.mark.parametrize("shuffle", [False, True])

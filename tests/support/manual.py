@@ -89,6 +89,10 @@ def _write_files(with_train_rec):
     pictures = [recfeed.pack_example({"image/encoded": jpeg, **boxes}) for jpeg in jpegs]
     _write("train.record", pictures)
     _write("train.tfrecord", pictures, shards=4)
+    mask = encode(scene(230, 260)[..., 0] // 16)
+    pair = {"image/encoded": jpegs[0], "image/segmentation/class/encoded": mask}
+    _write("voc.tfrecord", [recfeed.pack_example(pair)] * 8)
+    _write("videos.tfrecord", [recfeed.pack_example({}, {"video": jpegs[:n]}) for n in (5, 12)])
     _write("table.tfrecord", [recfeed.pack_example({"label": 1, "dense": [0.5] * 13})] * 5)
     frames = ({"rgb": [bytes(1024)] * count} for count in (2, 310, 5))
     _write("videos.tfrecord", (recfeed.pack_example({"labels": [3, 8]}, rgb) for rgb in frames))
