@@ -71,24 +71,26 @@ static rf_arg choose_arg(rf_bytes *input, const rf_param *param) {
     return arg;
 }
 
-static void choose_step(rf_bytes *input, rf_step *step, int depth) {
+static void choose_step(rf_bytes *input, rf_step *step, int depth, bool colors) {
     static const rf_step_kind *const tables[] = {
         rf_color_steps,  rf_geometry_steps, rf_parent_steps,    rf_affine_steps,
         rf_policy_steps, rf_erasing_steps,  rf_detection_steps, rf_timm_steps};
     const rf_step_kind *table = tables[choose(input, sizeof tables / sizeof *tables)];
+    if (!colors && (table == rf_color_steps || table == rf_policy_steps))
+        table = rf_geometry_steps;
     unsigned kinds = 0;
     while (table[kinds].name)
         kinds++;
     const rf_step_kind *kind = &table[choose(input, kinds)];
     if (kind->has_children && depth == DEEPEST)
-        kind = rf_color_steps;
+        kind = colors ? rf_color_steps : rf_geometry_steps;
     rf_arg args[RF_MAX_PARAMS];
     int32_t count = 0;
     for (; count < RF_MAX_PARAMS && kind->params[count].name; count++)
         args[count] = choose_arg(input, &kind->params[count]);
     init_step(step, kind->name, args, count, kind->has_children ? CHILDREN : 0);
     for (int32_t i = 0; i < step->children.count; i++)
-        choose_step(input, &step->children.items[i], depth + 1);
+        choose_step(input, &step->children.items[i], depth + 1, colors);
 }
 
 static rf_plan choose_plan(rf_bytes *input, int32_t channels, bool stored) {
@@ -104,8 +106,9 @@ static rf_plan choose_plan(rf_bytes *input, int32_t channels, bool stored) {
     plan.format.floats = choose(input, 2);
     plan.format.float_type = choose(input, RF_FLOAT_TYPES);
     plan.steps = new_steps(choose(input, 6));
+    /* Two channels leave a pixel's blue undefined. Python refuses colour steps on stored values. */
     for (int32_t i = 0; i < plan.steps.count; i++)
-        choose_step(input, &plan.steps.items[i], 0);
+        choose_step(input, &plan.steps.items[i], 0, channels != 2);
     return plan;
 }
 
