@@ -92,10 +92,10 @@ def _write_files(with_train_rec):
     mask = encode(scene(230, 260)[..., 0] // 16)
     pair = {"image/encoded": jpegs[0], "image/segmentation/class/encoded": mask}
     _write("voc.tfrecord", [recfeed.pack_example(pair)] * 8)
-    _write("videos.tfrecord", [recfeed.pack_example({}, {"video": jpegs[:n]}) for n in (5, 12)])
+    _write("clips.tfrecord", [recfeed.pack_example({}, {"video": jpegs[:n]}) for n in (5, 12)])
     _write("table.tfrecord", [recfeed.pack_example({"label": 1, "dense": [0.5] * 13})] * 5)
     frames = ({"rgb": [bytes(1024)] * count} for count in (2, 310, 5))
-    _write("videos.tfrecord", (recfeed.pack_example({"labels": [3, 8]}, rgb) for rgb in frames))
+    _write("frames.tfrecord", (recfeed.pack_example({"labels": [3, 8]}, rgb) for rgb in frames))
     arrays = {"pose": tensor("float32", (3, 4)), "depth": zlib.compress(bytes(2 * 48 * 64))}
     _write("arrays.tfrecord", [recfeed.pack_example(arrays)] * 8)
     video = {"image": bytes(33 * 64 * 64 * 3), "camera_matrix": np.zeros((33, 4, 4))}
