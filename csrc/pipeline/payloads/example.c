@@ -4,18 +4,22 @@
 #include "records/payloads/feature_list.h"
 
 /* Notes the entry of each of the recipe's keys. Absent ones are left empty, so of no kind. */
-__attribute__((always_inline)) static inline void
-find_entries(const rf_recipe *recipe, rf_example *example, rf_entry *entries) {
-    memset(entries, 0, recipe->key_count * sizeof(rf_entry));
-    for (rf_entry entry; rf_example_next(example, &entry);) {
-        for (size_t low = 0, high = recipe->key_count; low < high;) {
+__attribute__((always_inline)) static inline void find_entries(rf_payload *payload, rf_bytes bytes,
+                                                               rf_example_map map) {
+    const rf_recipe *recipe = payload->recipe;
+    payload->example = rf_example_begin(bytes, map, recipe->max_nesting);
+    const rf_bytes *keys = recipe->keys;
+    size_t key_count = recipe->key_count;
+    memset(payload->entries, 0, key_count * sizeof(rf_entry));
+    for (rf_entry entry; rf_example_next(&payload->example, &entry);) {
+        for (size_t low = 0, high = key_count; low < high;) {
             size_t middle = (low + high) / 2;
-            rf_bytes key = recipe->keys[middle];
+            rf_bytes key = keys[middle];
             int order = entry.key.size == key.size  ? memcmp(entry.key.data, key.data, key.size)
                         : entry.key.size < key.size ? -1
                                                     : 1;
             if (order == 0) {
-                entries[middle] = entry;
+                payload->entries[middle] = entry;
                 break;
             }
             if (order < 0)
@@ -27,21 +31,20 @@ find_entries(const rf_recipe *recipe, rf_example *example, rf_entry *entries) {
 }
 
 static rf_status open_example(rf_payload *payload, rf_bytes bytes, rf_error *error RF_UNUSED) {
-    payload->example = rf_example_begin(bytes, RF_FEATURES, payload->recipe->max_nesting);
     payload->lists = NULL;
-    find_entries(payload->recipe, &payload->example, payload->entries);
+    find_entries(payload, bytes, RF_FEATURES);
     return RF_OK;
 }
 
 static rf_status find_lists(rf_payload *payload, rf_error *error) {
-    const rf_recipe *recipe = payload->recipe;
-    rf_example *example = &payload->example;
-    if (!(payload->lists = rf_arena_alloc(payload->scratch, recipe->key_count * sizeof(rf_entry))))
+    payload->lists =
+        rf_arena_alloc(payload->scratch, payload->recipe->key_count * sizeof(rf_entry));
+    if (!payload->lists)
         return rf_arena_failure(payload->scratch, error);
-    rf_example lists = rf_example_begin(example->payload, RF_FEATURE_LISTS, recipe->max_nesting);
-    find_entries(recipe, &lists, payload->lists);
-    if (example->wire.state == RF_WIRE_SOUND)
-        example->wire.state = lists.wire.state;
+    rf_payload lists = {.recipe = payload->recipe, .entries = payload->lists};
+    find_entries(&lists, payload->example.payload, RF_FEATURE_LISTS);
+    if (payload->example.wire.state == RF_WIRE_SOUND)
+        payload->example.wire.state = lists.example.wire.state;
     return RF_OK;
 }
 
