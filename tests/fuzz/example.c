@@ -83,7 +83,6 @@ static void fill_row(rf_bytes payload, unsigned shape, unsigned labelling) {
         .count = 1 + (shape >> 5),
         .step_items = shape >> 4 & 1 ? 1 + (shape >> 5) : 1,
         .any_count = shape >> 4 & 1,
-        .step_items = 1,
         .least = -128,
         .most = 127,
     };
