@@ -17,6 +17,7 @@ from recfeed._datasets.layout import find_layout
 from recfeed._datasets.opening import AnySource, open_records
 from recfeed._datasets.options import MAX_NESTING, MAX_RECORD_BYTES, OpenOptions
 from recfeed._datasets.selection import Selection
+from recfeed._fields.feature_lists import warn_of_unread_lists
 from recfeed._fields.field import Field
 from recfeed._fields.images import StoredImageField
 from recfeed._fields.labels import Labelling, check_label_dtype
@@ -109,6 +110,7 @@ class ImageDataset(torch.utils.data.Dataset):
         )
         self._positions = selection.positions
         if boxes or features is not None:
+            warn_of_unread_lists(columns, self._layout.sizes.list_keys)
             compile = partial(compile_plan, layout="NHWC", bfloat16=True, **self._decoding)
             maker = ImageMaker(None, compile, self._layout, self._labelling, boxes, columns)
             self._targets = Targets(maker)
