@@ -67,13 +67,14 @@ typedef struct {
     /* Labels and columns. */
     rf_item_type type;
     size_t item_size;
-    size_t count;         /* Items in a row. */
-    size_t step_items;    /* Items in all the sides but the first, and so in one step. */
-    bool any_count;       /* A column takes any multiple of `count`. Labels are cut or padded. */
-    int64_t least, most;  /* What an integer may be. */
-    size_t class_count;   /* Unless 0, an integer label must be below this, and not negative. */
-    double fill;          /* What pads labels. */
-    rf_piece default_row; /* For a missing column. Its data is NULL if there is no default. */
+    size_t count;          /* Items in a row. */
+    size_t step_items;     /* Items in all the sides but the first, and so in one step. */
+    bool steps_as_strings; /* Each encoded string is one step, even outside a feature list. */
+    bool any_count;        /* A column takes any multiple of `count`. Labels are cut or padded. */
+    int64_t least, most;   /* What an integer may be. */
+    size_t class_count;    /* Unless 0, an integer label must be below this, and not negative. */
+    double fill;           /* What pads labels. */
+    rf_piece default_row;  /* For a missing column. Its data is NULL if there is no default. */
 
     /* Encoded columns, whose `type` is RF_RAW or RF_STRINGS. See rf_array_form. */
     const rf_encoding *encoding;

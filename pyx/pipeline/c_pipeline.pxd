@@ -74,6 +74,7 @@ cdef extern from "pipeline/recipe.h" nogil:
         size_t item_size
         size_t count
         size_t step_items
+        bint steps_as_strings
         bint any_count
         int64_t least
         int64_t most

@@ -27,6 +27,7 @@ cdef int copy_field(field, list keys, pipe.rf_field *out) except -1:
     out.item_size = field.item_size
     out.count = field.count
     out.step_items = field.step_items
+    out.steps_as_strings = field.steps_as_strings
     out.any_count = field.any_count
     out.least, out.most = field.integer_range
     out.fill = field.fill

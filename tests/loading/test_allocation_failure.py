@@ -8,7 +8,7 @@ from itertools import count
 import pytest
 
 import recfeed
-from framing import MAGIC, tile, write_images
+from framing import MAGIC, example, tile, write, write_images
 from pictures import encode, scene
 from recfeed import transforms as T
 
@@ -46,6 +46,22 @@ def load_unsized(path):
 @pytest.mark.parametrize("compressed", [False, True])
 def test_a_failed_allocation_raises_and_leaks_nothing(tmp_path, format, compressed, job):
     path = write_images(tmp_path, format, IMAGES)
+    fail_each_allocation(job, path, compressed)
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+def test_indexing_and_cutting_steps(tmp_path, compressed):
+    def load_steps(path):
+        schema = {"steps/image": recfeed.ImageFeature(T.Resize((8, 8)))}
+        options = {"offsets": {"steps/image": [-1, 0]}, "shuffle": True, "on_error": "mask"}
+        loader = recfeed.StepLoader(path, 2, schema, threads=2, **options)
+        return [batch["steps/image"].tobytes() for batch in loader]
+
+    episodes = [example({"steps/image": IMAGES[2:]}), b"junk", example({"steps/image": tile(1)})]
+    fail_each_allocation(load_steps, write(tmp_path, "tfrecord", episodes), compressed)
+
+
+def fail_each_allocation(job, path, compressed):
     if compressed:
         path.write_bytes(gzip.compress(path.read_bytes()))
     expected = job(path)

@@ -92,6 +92,16 @@ def test_a_step_that_is_encoded_is_one_string(tmp_path, form):
         assert (values.tolist(), offsets.tolist()) == ([0, 1, 0, 1, 2, 0], [0, 2, 2, 5, 6])
 
 
+def test_encoded_steps_of_the_wrong_sizes_do_not_make_up_for_each_other(tmp_path):
+    payload = example({"steps/x": [zlib.compress(bytes(size)) for size in (3, 5)]})
+    path, schema = (
+        write(tmp_path, "tfrecord", [payload]),
+        {"steps/x": Feature("u1", 4, encoding="zlib")},
+    )
+    with pytest.raises(recfeed.SchemaError, match=r"step 0: .* decodes to 3 bytes in string 0"):
+        list(StepLoader(path, 1, schema, offsets={"steps/x": [0, 1]}))
+
+
 def test_the_declared_schema_loses_the_side_that_counts_steps(tmp_path, caplog):
     steps = {
         "action": tfds.tensor("float32", 2),

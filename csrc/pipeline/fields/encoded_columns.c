@@ -47,12 +47,16 @@ static size_t unit_of(const rf_decoding *decoding) {
     return RF_MAX(decoding->form.item_size, 1);
 }
 
+static const char *string_name(const rf_values *values) {
+    return values->form == RF_STEPS ? "step" : "string";
+}
+
 static rf_status blame_string(const rf_values *values, size_t number, rf_error *error) {
     if (!rf_is_bad_sample(error->status))
         return error->status;
     rf_error cause = *error;
-    return rf_fail(error, cause.status, "cannot be decoded: its %s %zu %s",
-                   values->form == RF_STEPS ? "step" : "string", number, cause.message);
+    return rf_fail(error, cause.status, "cannot be decoded: its %s %zu %s", string_name(values),
+                   number, cause.message);
 }
 
 /* Stops without a failure once there is more output than `decoding->most`. */
@@ -66,10 +70,11 @@ static rf_status decode_all(const rf_field *column, rf_example *example, rf_valu
         if (decoding->size > decoding->most)
             break;
         size_t made = amount_of(decoding) - before;
-        if (values.form == RF_STEPS && made != step_amount)
+        if ((values.form == RF_STEPS || column->steps_as_strings) && made != step_amount)
             return rf_fail(error, RF_BAD_SCHEMA,
-                           "decodes to %zu %s in step %zu, and the schema needs %zu in each", made,
-                           decoding->form.item_size ? "bytes" : "values", number, step_amount);
+                           "decodes to %zu %s in %s %zu, and the schema needs %zu in each", made,
+                           decoding->form.item_size ? "bytes" : "values", string_name(&values),
+                           number, step_amount);
     }
     return RF_OK;
 }

@@ -9,7 +9,14 @@ from numpy.typing import NDArray
 
 from recfeed._fields.field import Described, Description, Field, Outputs, encode_key, integer_range
 from recfeed._fields.rows import Rows, keep
-from recfeed._fields.schema import Feature, Ragged, default_values, is_ragged, item_shape
+from recfeed._fields.schema import (
+    Feature,
+    Ragged,
+    StepsFeature,
+    default_values,
+    is_ragged,
+    item_shape,
+)
 
 Values = NDArray[Any] | Ragged
 
@@ -39,6 +46,7 @@ class ColumnField(Field):
             item_size=self.stored.itemsize,
             count=self.count,
             step_items=math.prod(self.shape if self.ragged else self.shape[1:]),
+            steps_as_strings=isinstance(feature, StepsFeature),
             any_count=self.ragged,
             integer_range=integer_range(self.dtype),
             default=None if default is None else self._encode(default),

@@ -39,6 +39,7 @@ class Description:
     item_size: int = 0
     count: int = 0
     step_items: int = 0
+    steps_as_strings: bool = False
     any_count: bool = False
     integer_range: tuple[int, int] = (0, 0)
     fill: float = 0

@@ -106,6 +106,10 @@ class Feature:
         return f"recfeed.Feature({', '.join(arguments)})"
 
 
+class StepsFeature(Feature):
+    """A feature whose first side counts steps, so that each encoded string must be just one."""
+
+
 def _literal(value: object) -> str:
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(_literal, value))}]"

@@ -11,7 +11,7 @@ import numpy as np
 from recfeed._base import checks
 from recfeed._fields.field import encode_key
 from recfeed._fields.image_feature import ImageFeature
-from recfeed._fields.schema import Feature, default_values, is_ragged, item_shape
+from recfeed._fields.schema import StepsFeature, default_values, is_ragged, item_shape
 from recfeed._fields.schema_fields import AnyFeature, Schema
 from recfeed._fields.track import Track
 
@@ -103,4 +103,4 @@ def _repeated(feature: AnyFeature, times: int) -> AnyFeature:
         return repeated
     encoding: Any = feature.encoding
     shape = (times, *feature.shape)
-    return Feature(feature.dtype, shape, default_values(feature), feature.raw, encoding)
+    return StepsFeature(feature.dtype, shape, default_values(feature), feature.raw, encoding)
