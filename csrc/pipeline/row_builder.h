@@ -1,6 +1,8 @@
 /* Turns one record into one row of a batch. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "pipeline/batch.h"
 #include "pipeline/payloads/payload.h"
 #include "pipeline/seek_points.h"
@@ -24,6 +26,7 @@ typedef struct {
     rf_arena scratch;                 /* Reset for each sample. */
     rf_arena frame_scratch;           /* Reset for each frame. */
     rf_seek_point_store *seek_points; /* NULL unless the caller sets it. */
+    const atomic_bool *stopping;      /* Likewise. Once true, a row of many frames is given up. */
 
     /* The sample at hand. */
     rf_payload payload;

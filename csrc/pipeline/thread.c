@@ -154,6 +154,7 @@ void *rf_thread_run(void *argument) {
     rf_thread *thread = argument;
     rf_pipeline *pipeline = thread->pipeline;
     rf_pillow_relay_this_thread(rf_thread_ask, thread);
+    thread->worker.builder.stopping = &pipeline->stopping;
     pthread_mutex_lock(&pipeline->lock);
     while (!pipeline->stopping) {
         row_claim claim;

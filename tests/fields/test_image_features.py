@@ -1,6 +1,7 @@
 """`ImageFeature`: single images, frames, raw pixels, errors and memory."""
 
 import pickle
+import time
 
 import numpy as np
 import pytest
@@ -310,6 +311,21 @@ def test_rare_formats_go_through_pillow(records):
         assert (frames == noise(6, 6).transpose(2, 0, 1)).all()
 
 
+def test_close_does_not_wait_for_the_rest_of_a_clip(records):
+    large = [
+        encode(np.full((2000, 2000), level, np.uint8), "WEBP", lossless=True) for level in (0, 1)
+    ]
+    path = records(video(1), {"video": large * 5000})  # Minutes of decoding.
+    schema = {"video": ImageFeature(T.Resize((4, 4)), frames="all")}
+    loader = recfeed.ExampleLoader(path, 1, schema, threads=2)
+    batches = iter(loader)
+    next(batches)
+    time.sleep(0.1)  # By now a thread is within the clip.
+    start = time.process_time()
+    loader.close()
+    assert time.process_time() - start < 10
+
+
 class TestMemory:
     LARGE = tuple(encode(np.full((600, 600), level, np.uint8)) for level in (0, 1))
 
@@ -328,7 +344,9 @@ class TestMemory:
         )
         batches = iter(loader)
         next(batches)
-        with pytest.raises(recfeed.LimitError, match=r"'video'.*memory_limit"):
+        with pytest.raises(
+            recfeed.LimitError, match=r"'video'.*memory_limit.*100 frames of 600x600"
+        ):
             next(batches)
 
     def test_frames_share_their_scratch(self, records):

@@ -86,7 +86,13 @@ static rf_status make_room(row_frames *clip, rf_size size, rf_error *error) {
                        "outside a loader; take fewer with frames=, or resize them",
                        clip->count, size.width, size.height);
     void *pixels;
-    RF_TRY(rf_place_images(clip->field, decoder, size, clip->count, clip->row, &pixels, error));
+    if (rf_place_images(clip->field, decoder, size, clip->count, clip->row, &pixels, error) !=
+        RF_OK) {
+        if (clip->count > 1)
+            rf_error_append(error, ", or take less than its %zu frames of %dx%d", clip->count,
+                            size.width, size.height);
+        return error->status;
+    }
     clip->pixels = pixels;
     clip->frame_bytes = rf_image_bytes(plan, size, type, 1);
     return rf_keep_geometry(clip->state, clip->builder, error);
@@ -167,6 +173,8 @@ static rf_status render(const rf_field *field, rf_field_state *state, rf_row_bui
     rf_values strings = state->located.feature;
     rf_bytes string = {0};
     for (size_t number = 0; number < clip.count; number++) {
+        if (builder->stopping && *builder->stopping)
+            return rf_fail(error, RF_CLOSED, "the loader is closed");
         rf_bytes previous = string;
         if (number < state->string_count)
             rf_values_next(&builder->payload.example, &strings, &string);
