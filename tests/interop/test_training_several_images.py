@@ -110,3 +110,27 @@ def test_workers_collate_targets_and_errors_name_the_record(path):
         ImageDataset(path, features={"video": ImageFeature()})[1]
     with pytest.raises(ValueError, match="'labels' is a key that boxes=True fills"):
         ImageDataset(path, boxes=True, features={"labels": Feature("int64")})
+
+
+def test_a_target_is_marked_for_a_transform_that_is_applied_later(path):
+    pair = ImageDataset(path, boxes=True, features=FOLLOWER)[0]
+    image, target = v2.RandomHorizontalFlip(1)(*pair)
+    assert target["boxes"].round().tolist() == [[36, 10, 54, 30]]
+    assert torch.equal(target["mask"][0], (image[0] > 128).to(torch.uint8) * 7)
+
+
+@pytest.mark.parametrize(
+    ("options", "warning"),
+    [
+        ({"fill": 255}, "fill={tv_tensors.Mask: 255"),
+        ({"transform": T.Resize((20, 30))}, "no longer line up"),
+        ({"transform": T.Resize(20)}, "no longer line up"),
+        ({"transform": T.ToDtype("float32")}, None),
+    ],
+)
+def test_options_of_a_follower_that_the_transform_cannot_see(path, caplog, options, warning):
+    features = {"mask": ImageFeature(mode="stored", follows="image", **options)}
+    ImageDataset(path, features=features)
+    assert not caplog.text
+    ImageDataset(path, v2.CenterCrop(50), features=features)
+    assert warning in caplog.text if warning else not caplog.text

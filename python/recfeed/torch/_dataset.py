@@ -115,6 +115,7 @@ class ImageDataset(torch.utils.data.Dataset):
             maker = ImageMaker(None, compile, self._layout, self._labelling, boxes, columns)
             self._targets = Targets(maker)
             _ = self._recipe
+            self._targets.warn_of_followers(has_transform=transform is not None)
 
     @cached_property
     def classes(self) -> list[str] | None:
@@ -137,11 +138,11 @@ class ImageDataset(torch.utils.data.Dataset):
             if error.path is None:
                 error.path, error.record, error.offset = self._records.locate(position)
             raise
-        if self.transform is None:
-            pass
-        elif self._targets and self._targets.follow_image:
-            image, target = self.transform(image, self._targets.marked(target, pixels.shape[:2]))
-        else:
+        if self._targets and self._targets.follow_image:
+            target = self._targets.marked(target, pixels.shape[:2])
+            if self.transform is not None:
+                image, target = self.transform(image, target)
+        elif self.transform is not None:
             image = self.transform(image)
         return image, target if self.target_transform is None else self.target_transform(target)
 

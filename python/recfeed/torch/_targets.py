@@ -1,14 +1,22 @@
 """The dict that `ImageDataset` gives beside an image, if it has features or boxes."""
 
 import sys
+from contextlib import suppress
 from typing import Any
 
 import torch
 from numpy.typing import NDArray
 
+from recfeed._base.errors import Error
+from recfeed._base.log import logger
+from recfeed._fields.image_feature import plan_of
 from recfeed._fields.schema_fields import image_features
+from recfeed._images.decode import StoredImage
 from recfeed._loading.image_maker import ImageMaker
+from recfeed._native import Plan
 from recfeed.torch._tensors import as_tensors, image_tensor
+
+_PROBE = StoredImage("", 997, 751, 1, False, 1, 8)  # No transform asks for this size.
 
 
 class Targets:
@@ -28,6 +36,25 @@ class Targets:
         self.follow_image = maker.boxes or bool(self._masks)
         if clash := sorted({"boxes", "labels"} & set(maker.features)) if maker.boxes else []:
             raise ValueError(f"{clash[0]!r} is a key that boxes=True fills; leave that feature out")
+
+    def warn_of_followers(self, has_transform: bool) -> None:
+        """Here a transform in Python moves the image, last and unaware of a follower's options."""
+        for key in sorted(self._masks) if has_transform else ():
+            feature = self._images[key]
+            if feature.fill != 0 and feature.follows == self.maker.layout.image_key:
+                logger.warning(
+                    "%r has fill=%s, which ImageDataset's transform does not see; give it to the "
+                    "steps that pad, as in fill={tv_tensors.Mask: %s, 'others': 0}",
+                    key,
+                    feature.fill,
+                    feature.fill,
+                )
+            if _changes_size(plan_of(feature, self.maker.compile)):
+                logger.warning(
+                    "%r is resized or cropped before ImageDataset's transform, and may then no "
+                    "longer line up with the image; do that in target_transform",
+                    key,
+                )
 
     def draw_key(self) -> int:
         """From torch's generator, which DataLoader seeds for each worker and epoch."""
@@ -53,6 +80,12 @@ class Targets:
                     target["boxes"], format="XYXY", canvas_size=size
                 )
         return target
+
+
+def _changes_size(plan: Plan) -> bool:
+    with suppress(Error):  # The plan is for other channels, or larger images.
+        return plan.output_size(_PROBE) != (_PROBE.height, _PROBE.width)
+    return bool(plan.fixed_size)
 
 
 def as_label(values: NDArray[Any]) -> Any:
