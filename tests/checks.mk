@@ -41,11 +41,15 @@ fuzz-%: build/fuzz/% build
 	$< -max_total_time=$(FUZZ_SECONDS) -timeout=10 -entropic_scale_per_exec_time=1 \
 		-artifact_prefix=$<- -print_final_stats=1 $<-corpus
 
-.PRECIOUS: build/fuzz/%
-build/fuzz/%: tests/fuzz/%.c $(filter csrc/% tests/fuzz/%.h,$(C_FILES)) | system-packages
+FUZZ_FLAGS := -std=c11 -D_GNU_SOURCE -O2 -g -Icsrc $(SANITIZE)
+
+$(FUZZ_TARGETS:%=build/fuzz/%): build/fuzz/%: build/fuzz/objects/tests/fuzz/%.o \
+		$(CORE_SOURCES:%.c=build/fuzz/objects/%.o)
+	@clang $(FUZZ_FLAGS) -fsanitize=fuzzer -o $@ $^ $(LIBRARY_FLAGS)
+
+build/fuzz/objects/%.o: %.c $(filter %.h,$(C_FILES)) tests/checks.mk | system-packages
 	@mkdir -p $(@D)
-	@clang -std=c11 -D_GNU_SOURCE -O2 -g -Icsrc -fsanitize=fuzzer $(SANITIZE) -o $@ $< \
-		$(CORE_SOURCES) $(LIBRARY_FLAGS)
+	@clang $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link $(shell pkg-config --cflags $(LIBRARIES)) -c $< -o $@
 
 # The C tests need no Python, so they can be cross-compiled. The flags that decide what code is
 # generated are setup.py's.
