@@ -161,6 +161,9 @@ class Records:
 
 class Tracks:
     def __init__(self, tracks: Sequence[Track], max_nesting: int) -> None: ...
+    def can_cut(
+        self, counts: NDArray[np.uint32], maps: NDArray[np.uint32], starts: NDArray[np.uint64]
+    ) -> bool: ...
 
 class EpisodeMapper:
     def __init__(self, source: Source, tracks: Tracks, budget: Budget) -> None: ...

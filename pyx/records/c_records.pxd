@@ -200,3 +200,7 @@ cdef extern from "records/episodes/step_index.h" nogil:
                               rf_mapped_episode *mapped, rf_error *error)
     void rf_blame_step(const rf_step_index *index, rf_error *error)
     void rf_sum_step_sizes(const rf_step_index *index, uint64_t *ends)
+
+
+cdef extern from "records/episodes/map_check.h" nogil:
+    bint rf_map_is_sound(const rf_mapped_episode *mapped, size_t track_count, uint64_t record_size)

@@ -39,6 +39,24 @@ cdef class Tracks:
     def __dealloc__(self):
         free(<void *>self.handle.items)
 
+    def can_cut(self, const uint32_t[::1] counts not None, const uint32_t[::1] maps not None,
+                const uint64_t[::1] starts not None):
+        """Whether kept maps of the episodes at `starts` are safe to cut steps with."""
+        cdef rec.rf_mapped_episode mapped
+        cdef Py_ssize_t i, at = 0
+        if counts.shape[0] != 2 * (starts.shape[0] - 1):
+            return False
+        for i in range(starts.shape[0] - 1):
+            mapped.steps = counts[2 * i]
+            mapped.words = counts[2 * i + 1]
+            if not 0 < mapped.words <= <size_t>(maps.shape[0] - at):
+                return False
+            mapped.map = <void *>&maps[at]
+            if not rec.rf_map_is_sound(&mapped, self.handle.count, starts[i + 1] - starts[i]):
+                return False
+            at += mapped.words
+        return at == maps.shape[0]
+
 
 @cython.final
 @cython.no_gc

@@ -2,6 +2,7 @@
  * whole feature gives. It is a block of its exact size, so that AddressSanitizer sees any write
  * past it. */
 #include "records/episodes/cut.h"
+#include "records/episodes/map_check.h"
 #include "require.h"
 
 enum { MAX_NESTING = 4, TRACKS = 2, MOST_STEPS_CUT = 40 };
@@ -157,6 +158,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         cut_steps(payload, &tracks, &mapped);
     else
         REQUIRE(rf_is_bad_sample(status) && rf_map_bad_episode(&memory, &mapped, &error) == RF_OK);
+    REQUIRE(rf_map_is_sound(&mapped, TRACKS, payload.size));
     rf_arena_reset(&memory);
     return 0;
 }

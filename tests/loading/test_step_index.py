@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import recfeed
-from episodes import column
+from episodes import FORMS, column, episode, strings
 from framing import example, write
 from processes import run_python
 from recfeed import Feature, StepLoader
@@ -87,6 +87,40 @@ def test_a_bad_entry_is_made_anew(path, tmp_path, mapped, fault):
     for _ in range(2):
         assert numbers(StepLoader(path, 7, SCHEMA, **options)) == list(range(first, first + 60))
         assert len(mapped) == 12
+
+
+def test_no_word_of_an_entry_leads_out_of_bounds(tmp_path):
+    """The entry's CRC is made to match, so only its maps can show that it is wrong."""
+    steps = {"steps/number": np.array([1, 200, 3]), "steps/data": strings([b"a", b"bc", b""])}
+    payloads = [episode(steps, {"id": np.array([7])}, form) for form in FORMS[::3]]
+    path = write(tmp_path, "tfrecord", [*payloads, b"no episode"])
+    path.write_bytes(gzip.compress(path.read_bytes()))  # Steps are then cut with memcpy.
+    program = f"""
+import logging, pathlib, zlib
+import recfeed
+from recfeed import Feature, StepLoader
+
+logging.disable()
+index = pathlib.Path({str(tmp_path / "index")!r})
+schema = {SCHEMA!r} | {{"id": Feature("int64")}}
+options = dict(offsets={{"steps/data": [-1, 0, 1]}}, on_error="skip", index_dir=index, threads=1)
+
+def load():
+    with StepLoader({str(path)!r}, 16, schema, **options) as loader:
+        return sum(len(batch.steps) for batch in loader)
+
+rows, [entry] = load(), index.glob("*.steps-*")
+sound, remade = entry.read_bytes(), 0
+for at in range(48, len(sound), 4):
+    changed = bytearray(sound)
+    changed[at + 3] ^= 0x7F
+    changed[12:16] = zlib.crc32(changed[48:]).to_bytes(4, "little")
+    entry.write_bytes(changed)
+    assert load() == rows, at
+    remade += entry.read_bytes() == sound
+assert remade > 50
+"""
+    run_python(program)
 
 
 def test_an_index_dir_that_cannot_be_written_costs_a_warning(tmp_path, caplog):

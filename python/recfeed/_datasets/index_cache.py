@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recfeed._base.log import logger
-from recfeed._native import Source
+from recfeed._native import Source, Tracks
 from recfeed._storage.atomic_file import staged
 from recfeed._storage.urls import has_query, is_url
 
@@ -100,18 +100,18 @@ class StepCacheEntry(_Entry):
         starts: NDArray[np.uint64],
         asked: bytes,
     ) -> None:
-        self._episodes = len(starts) - 1
+        self._starts, self._episodes = starts, len(starts) - 1
         # Each schema and each slice has a file of its own, so that two jobs do not take turns.
         tag = hashlib.sha256(asked + struct.pack("<QQ", starts[0], self._episodes)).hexdigest()[:16]
         inputs = asked + hashlib.sha256(starts.data).digest()
         super().__init__(folder, source, shard, path, f".steps-{tag}", inputs)
 
-    def load(self) -> tuple[memoryview, memoryview] | None:
+    def load(self, tracks: Tracks) -> tuple[memoryview, memoryview] | None:
         """The bytes of the counts, and of the maps."""
         if (words := self._read("<u4")) is None:
             return None
         counts, maps = np.split(words, [2 * self._episodes])
-        if len(counts) != 2 * self._episodes or counts[1::2].sum() != len(maps):
+        if not tracks.can_cut(counts, maps, np.require(self._starts, requirements="A")):
             return None
         return counts.data.cast("B"), maps.data.cast("B")
 

@@ -95,7 +95,7 @@ class StepIndexer:
             starts,
             repr(asked).encode(),
         )
-        return entry, entry.load()
+        return entry, entry.load(self._native_tracks)
 
     def _append(self, mapped: _Mapped) -> None:
         self._counts.frombytes(mapped[0])
