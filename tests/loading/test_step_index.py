@@ -123,6 +123,24 @@ assert remade > 50
     run_python(program)
 
 
+def test_a_schema_that_fits_no_episode_is_told_of_during_the_pass(tmp_path, caplog, monkeypatch):
+    path, told_after = write_episodes(tmp_path / "e.tfrecord", 40, steps=1), []
+    monkeypatch.setattr(step_indexing, "_RUN_EPISODES", 4)
+    original = step_indexing.StepIndexer._append
+
+    def append(self, mapped):
+        original(self, mapped)
+        told_after.append(len(caplog.records))
+
+    monkeypatch.setattr(step_indexing.StepIndexer, "_append", append)
+    StepLoader(path, 7, SCHEMA).close()
+    assert not caplog.records
+    StepLoader(path, 7, {"steps/nubmer": Feature("int64")}).close()
+    assert told_after[10:] == [0] * 3 + [1] * 7
+    assert "none of the first 16 of 40 episodes" in caplog.text
+    assert "'steps/nubmer' is missing" in caplog.text
+
+
 def test_an_index_dir_that_cannot_be_written_costs_a_warning(tmp_path, caplog):
     write_episodes(tmp_path / "e.tfrecord", 6, shards=3)
     (tmp_path / "file").touch()

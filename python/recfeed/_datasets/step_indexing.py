@@ -4,6 +4,7 @@ from array import array
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import accumulate
 from threading import Event
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recfeed._base.errors import LimitError
+from recfeed._base.log import logger
 from recfeed._datasets.index_cache import StepCacheEntry
 from recfeed._datasets.indexing import Starts, largest_record
 from recfeed._datasets.record_files import RecordFiles
@@ -20,6 +22,8 @@ from recfeed._native import Budget, EpisodeMapper, Tracks
 _RUN_BYTES, _RUN_EPISODES = 4 << 20, 1024  # Between runs, a thread can see that it is to stop.
 _MAPPER_BYTES = 2 << 20  # What a thread needs beside its episode.
 _REMOTE_THREADS = 8  # Requests wait for the network, not for a CPU.
+_BAD_BEFORE_WARNING = 16  # episodes
+_MAP_HEADER_WORDS = 3  # The first is the status. A bad episode's message follows them.
 
 # As `EpisodeMapper.map` gives them: each episode's steps and words, and then the maps.
 _Mapped = tuple[bytearray | memoryview, bytearray | memoryview]
@@ -54,6 +58,7 @@ class StepIndexer:
         self._idle_mappers: list[EpisodeMapper] = []
         self._counts, self._maps = array("I"), array("I")  # These grow in place.
         self._abandoned = Event()
+        self._may_warn = True
 
     def run(self) -> EpisodeMaps:
         with ThreadPoolExecutor(self._threads, "recfeed-steps") as pool:
@@ -107,6 +112,26 @@ class StepIndexer:
                 f"{len(self._episodes)} takes {self._set_aside + index_bytes + self._budget.used} "
                 f"bytes, and memory_limit is {self._memory_limit}; raise memory_limit, or put "
                 "fewer features in the schema"
+            )
+        if self._may_warn and len(self._counts) // 2 >= _BAD_BEFORE_WARNING:
+            self._may_warn = False
+            self._warn_if_all_bad()
+
+    def _warn_if_all_bad(self) -> None:
+        """A misspelt name would otherwise show only after the whole pass, which may take hours."""
+        sizes = self._counts[1::2]
+        statuses = (
+            self._maps[end - size] for end, size in zip(accumulate(sizes), sizes, strict=True)
+        )
+        if len(sizes) < len(self._episodes) and all(statuses):
+            message = self._maps[_MAP_HEADER_WORDS : sizes[0]].tobytes().rstrip(b"\0")
+            logger.warning(
+                "%s: none of the first %d of %d episodes can be loaded, and indexing goes on; in "
+                "the first, %s",
+                self._episodes.paths[0],
+                len(sizes),
+                len(self._episodes),
+                message.decode(errors="backslashreplace"),
             )
 
     def _map_shards(self, pool: ThreadPoolExecutor, shards: list[int]) -> Iterator[_Mapped]:
