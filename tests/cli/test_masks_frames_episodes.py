@@ -239,6 +239,13 @@ def test_a_features_json_that_cannot_be_read_is_only_a_warning(tmp_path):
     assert (report["declared_schema"], len(report["warnings"])) == (None, 1)
 
 
+def test_info_counts_a_file_once_however_many_slices_take_it(tmp_path):
+    path = save(tmp_path, deeplab(), "data-train.tfrecord")
+    found = facts("info", tmp_path, "--split", "train[2:]+train[:1]")
+    assert (found["files"], found["bytes"]) == ([str(path)], path.stat().st_size)
+    assert found["records"] == 3
+
+
 def test_every_command_takes_a_slice(shared, tmp_path):
     folder, split = tmp_path / "cls", "train[20:30]+train[:2]+test[-1:]"
     folder.mkdir()

@@ -96,13 +96,17 @@ def run(options: Namespace, report: Report) -> None:
 def _report_files(dataset: RecordFiles, report: Report) -> NDArray[Any]:
     """Returns each record's size, framing included."""
     indexes = dataset.index()
-    stored = sum(shard.size for shard in dataset.shards)
-    used = [index.index_file for index in indexes if index.index_file]
+    # A sum of slices may take one file several times.
+    sizes_by_path = {
+        path: shard.size for path, shard in zip(dataset.paths, dataset.shards, strict=True)
+    }
+    paths, stored = list(sizes_by_path), sum(sizes_by_path.values())
+    used = list(dict.fromkeys(index.index_file for index in indexes if index.index_file))
     report.add(
-        row("files", f"{files(dataset.paths)}, {byte_size(stored)}"),
+        row("files", f"{files(paths)}, {byte_size(stored)}"),
         row("format", f"{dataset.container.title}, {dataset.compression or 'not compressed'}"),
         row("index", files([os.path.basename(path) for path in used]) if used else "none in use"),
-        files=dataset.paths,
+        files=paths,
         bytes=stored,
         format=dataset.container.name,
         compression=dataset.compression,
