@@ -70,7 +70,8 @@ def _write_episodes(jpegs):
     camera = tfds_folders.group({"image_0": tfds_folders.image()})
     step = tfds_folders.group({"observation": camera, "action": tfds_folders.tensor("float32", 7)})
     tfds_folders.write_features("bridge_dataset/1.0.0", {"steps": tfds_folders.sequence(step)})
-    _write("videos.tfrecord", [recfeed.pack_example({"video": jpegs[:1] * n}) for n in (33, 5, 32)])
+    videos = [recfeed.pack_example({}, {"video": jpegs[:1] * n}) for n in (33, 5, 32)]
+    _write("videos.tfrecord", videos)
 
 
 def _write_files(with_train_rec):
