@@ -149,7 +149,7 @@ def test_a_few_threads_fetch_all_blocks_and_end_with_the_dataset(server, monkeyp
     records = payloads(300, 3000)
     data = recfeed.open([publish(server, records)] * 10)
     assert list(iter(data)) == records * 10
-    assert 1 <= len(threads) <= 8 < len(server.sent) // 2
+    assert 1 <= len(threads) <= min(32, len(server.sent) // 2)
     if ending == "closed":
         data.close()
     else:

@@ -2,19 +2,21 @@
 
 Sequential reads of a file form a read-ahead stream. A new stream fetches little, which suits
 random access. The further a stream is read, the larger its blocks and the more are under way.
+A reader that knows what it will read says so with `expect`, and then just that is fetched.
 """
 
 import os
 import threading
 from collections import deque
-from collections.abc import Callable
-from concurrent.futures import Future, wait
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import wait
+from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
 from functools import partial
 
 from recfeed._native import Stopped
 from recfeed._storage.daemon_pool import DaemonPool
+from recfeed._storage.expected_blocks import Block, ExpectedBlocks, as_blocks
 from recfeed._storage.storage import Storage
 from recfeed._storage.stores import RemoteFile
 
@@ -24,23 +26,15 @@ _MOST_HELD = 80 << 20
 _MOST_AHEAD = 16 << 20
 _SAFE_AHEAD = 6 << 20  # Fits in _MOST_HELD for all eight shards that a shuffle reads in turn.
 _MOST_STREAMS = 16
-_MOST_REQUESTS = 8
+_MOST_EXPECTED = 48 << 20  # Leaves room in _MOST_HELD for the longest stream.
+_MOST_REQUESTS, _MOST_UNDER_WAY = 32, 16 << 20
 _POLL_SECONDS = 0.05
 
 # Each request under way may hold one more block: its reply in parts, or a dropped stream's block.
-_MOST_BYTES = _MOST_HELD + _MOST_REQUESTS * _MOST_BLOCK
+_MOST_BYTES = _MOST_HELD + _MOST_UNDER_WAY
 
 # A read that waits for the network raises Stopped once its thread's callback returns False.
 still_wanted: ContextVar[Callable[[], bool]] = ContextVar("still_wanted", default=lambda: True)
-
-
-@dataclass(frozen=True)
-class _Block:
-    """A range of a file that has been requested."""
-
-    start: int
-    end: int
-    data: Future[bytes]
 
 
 class _ReadAhead:
@@ -48,7 +42,7 @@ class _ReadAhead:
 
     def __init__(self, file: RemoteFile, offset: int, distance: int) -> None:
         self.file = file
-        self.blocks: deque[_Block] = deque()
+        self.blocks: deque[Block] = deque()
         self.end = offset
         self.distance = distance  # How far ahead to fetch. Grows as the stream is read.
         self.ahead = 0  # The distance in effect, after sharing memory with the other streams.
@@ -86,7 +80,7 @@ class _ReadAhead:
             allowed = min(max(self.bytes_read // 2, _SAFE_AHEAD), _MOST_AHEAD)
             self.distance = min(8 * max(self.distance, _LEAST_BLOCK), allowed)
 
-    def block_at(self, offset: int) -> _Block:
+    def block_at(self, offset: int) -> Block:
         block = next(block for block in self.blocks if offset < block.end)
         self._grow_at = max(block.end, self._grow_at or 0)
         return block
@@ -95,10 +89,16 @@ class _ReadAhead:
 class _ProcessState:
     """The part of a cache that a child of fork must not inherit."""
 
-    def __init__(self) -> None:
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
         self.lock = threading.Lock()
-        self.pool = DaemonPool(_MOST_REQUESTS, "recfeed-fetch")
+        self.pool = DaemonPool(_MOST_REQUESTS, _MOST_UNDER_WAY, "recfeed-fetch")
         self.streams: list[_ReadAhead] = []  # Least recently read first.
+        self.expected = ExpectedBlocks()
+
+    def request(self, block: Block) -> None:
+        fetch = partial(self._storage.fetch, block.file, block.start, block.end)
+        block.data = self.pool.submit(fetch, block.size)
 
 
 class BlockCache:
@@ -106,42 +106,77 @@ class BlockCache:
 
     def __init__(self, storage: Storage) -> None:
         self._storage = storage
-        self.files: list[RemoteFile] = []
+        self._files: dict[str, RemoteFile] = {}
+        self._total_size = 0
         self._states: dict[int, _ProcessState] = {}
         self._closed = False
 
     def open(self, url: str) -> RemoteFile:
-        self.files.append(file := self._storage.stat(url))
+        file = self._storage.stat(url)
+        with self._state().lock:
+            self._files[url] = file
+            self._total_size += file.size
         return file
 
     @property
     def most_bytes(self) -> int:
         """The most memory that the cache may hold."""
-        return min(_MOST_BYTES, 2 * sum(file.size for file in self.files))
+        return min(_MOST_BYTES, 2 * self._total_size)
+
+    @contextmanager
+    def expect(self, ranges: Iterable[tuple[str, int, int]]) -> Iterator[None]:
+        """Fetches byte ranges, each a `(url, start, end)`, for the reads inside the `with` block.
+
+        Give them roughly in the order of reading. They may add up to any size: as some are read,
+        more are fetched. Reads of other bytes work as usual, and so do reads of local files and of
+        servers without ranges, whose ranges are ignored. Threads may expect ranges at once.
+        """
+        remote = (
+            (file, start, end)
+            for url, start, end in ranges
+            if (file := self._files.get(url)) and file.has_ranges
+        )
+        blocks, state = list(as_blocks(remote, _MOST_BLOCK)), self._state()
+        try:
+            with state.lock:
+                self._require_open()
+                state.expected.add(blocks)
+                self._request_expected(state)
+            yield
+        finally:
+            if state is self._state():  # In a child of fork, the lock may be held for ever.
+                with state.lock:
+                    state.expected.discard(set(blocks).__contains__)
+                    self._request_expected(state)
 
     def read(self, file: RemoteFile, offset: int, size: int) -> memoryview:
         """Returns between 1 and `size` bytes from `offset`."""
-        state = self._state()
+        state, stream, wanted = self._state(), None, range(offset, offset + size)
         with state.lock:
-            if self._closed:
-                raise ValueError("the dataset is closed")
-            stream = self._stream_for(state.streams, file, offset)
-            self._extend(state, stream, offset, size)
-            block = stream.block_at(offset)
+            self._require_open()
+            if block := state.expected.take(file, wanted, self._expected_limit, state.request):
+                self._make_room(state)
+            else:
+                stream = self._stream_for(state.streams, file, offset)
+                self._extend(state, stream, offset, size)
+                block = stream.block_at(offset)
+        assert block.data
         try:
             while not (block.data.done() or wait([block.data], _POLL_SECONDS).done):
                 if not still_wanted.get()():
                     raise Stopped
             return memoryview(block.data.result())[offset - block.start :][:size]
         except Exception:
-            with state.lock:  # Drop the stream, so that the next read makes a new request.
+            with state.lock:  # Drop what failed, so that the next read makes a new request.
                 state.streams[:] = [other for other in state.streams if other is not stream]
+                state.expected.discard(_has_failed)
             raise
 
     def clear(self) -> None:
         state = self._state()
         with state.lock:
             state.streams.clear()
+            state.expected = ExpectedBlocks()
 
     def close(self) -> None:
         """Drops the blocks and ends the threads, without waiting for requests under way."""
@@ -152,7 +187,20 @@ class BlockCache:
     def _state(self) -> _ProcessState:
         """A child of fork starts afresh, because the pool's threads do not survive a fork."""
         process = os.getpid()
-        return self._states.get(process) or self._states.setdefault(process, _ProcessState())
+        state = self._states.get(process)
+        return state or self._states.setdefault(process, _ProcessState(self._storage))
+
+    def _require_open(self) -> None:
+        if self._closed:
+            raise ValueError("the dataset is closed")
+
+    @property
+    def _expected_limit(self) -> int:
+        return min(_MOST_EXPECTED, self._total_size)
+
+    def _request_expected(self, state: _ProcessState) -> None:
+        state.expected.request_ahead(self._expected_limit, state.request)
+        self._make_room(state)
 
     @staticmethod
     def _stream_for(streams: list[_ReadAhead], file: RemoteFile, offset: int) -> _ReadAhead:
@@ -180,15 +228,16 @@ class BlockCache:
         while stream.end < horizon:
             start = stream.end
             end = min(max(start + step, 0 if file.has_ranges else horizon), file.size)
-            data = state.pool.submit(partial(self._storage.fetch, file, start, end))
-            stream.blocks.append(_Block(start, end, data))
+            state.request(block := Block(file, start, end))
+            stream.blocks.append(block)
             stream.end = end
-        self._make_room(streams)
+        self._make_room(state)
 
-    def _make_room(self, streams: list[_ReadAhead]) -> None:
+    def _make_room(self, state: _ProcessState) -> None:
         """Shortens streams instead of dropping them: a shuffle comes back to each in turn."""
+        streams = state.streams
         del streams[:-_MOST_STREAMS]
-        limit = min(_MOST_HELD, self.most_bytes)
+        limit = min(_MOST_HELD, self.most_bytes) - state.expected.held
         while sum(stream.held for stream in streams) > limit and len(streams) > 1:
             if finished := next((stream for stream in streams[:-1] if stream.is_finished), None):
                 streams.remove(finished)
@@ -198,3 +247,7 @@ class BlockCache:
                 longest.end = longest.blocks.pop().start
             if not longest.blocks:
                 streams.remove(longest)
+
+
+def _has_failed(block: Block) -> bool:
+    return bool(block.data and block.data.done() and block.data.exception())
