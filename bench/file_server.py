@@ -70,8 +70,8 @@ class _Handler(BaseHTTPRequestHandler):
                 return
             headers["Content-Range"] = f"bytes {start}-{end - 1}/{info.st_size}"
         length = (end - start) // 2 if fault in ("cut", "short") else end - start
-        self._send_head(status, length if fault == "short" else end - start, headers)
         self.server.sent.append(length)
+        self._send_head(status, length if fault == "short" else end - start, headers)
         if length:
             with path.open("rb") as file:
                 self.connection.sendfile(file, start, length)
