@@ -3,9 +3,13 @@
 import os
 import re
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+Headers = dict[str, str]
 
 
 class FileServer(ThreadingHTTPServer):
@@ -17,9 +21,13 @@ class FileServer(ThreadingHTTPServer):
         self.folder = folder
         self.delay = delay  # in seconds, before each reply
         self.ranges = True
+        self.most_range = 1 << 62  # A longer range is answered with its start.
         self.framing = "length"  # of a file's body; or "chunks" or "none", which have no ranges
         self.token: str | None = None  # What the Authorization header must say.
         self.faults: list[str] = []  # for the next requests: "busy", "drop", "cut", "short" or ""
+        # May give a status and headers to answer a request with, in place of its file.
+        self.intercept: Callable[[BaseHTTPRequestHandler], tuple[int, Headers] | None] | None = None
+        self.more_headers: Callable[[], Headers] = dict  # for each reply with a file
         self.sent: list[int] = []  # the length of each body
 
 
@@ -38,7 +46,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         server = self.server
         time.sleep(server.delay)
-        path = server.folder / self.path.partition("?")[0].lstrip("/")
+        path = server.folder / unquote(urlsplit(self.path).path).lstrip("/")
         fault = ""
         with suppress(IndexError):
             fault = server.faults.pop(0)
@@ -46,6 +54,8 @@ class _Handler(BaseHTTPRequestHandler):
             self.close_connection = True
         elif fault == "busy":
             self.send_error(503)
+        elif server.intercept and (answer := server.intercept(self)):
+            self._send_head(answer[0], 0, answer[1])
         elif self.headers["Authorization"] != server.token:
             self.send_error(403)
         elif path.is_dir():
@@ -59,12 +69,17 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             self.send_error(404)
 
+    def do_CONNECT(self) -> None:
+        self.send_error(407)
+
     def _send_file(self, path: Path, fault: str) -> None:
         info = path.stat()
         status, start, end, headers = 200, 0, info.st_size, {"ETag": f'"{info.st_mtime_ns}"'}
+        headers |= self.server.more_headers()
         wanted = re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", ""))
         if wanted and self.server.ranges:
             status, start, end = 206, int(wanted[1]), min(int(wanted[2]) + 1, end)
+            end = min(end, start + self.server.most_range)
             if start >= end:
                 self._send_head(416, 0, headers)
                 return
@@ -86,7 +101,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(body)
 
-    def _send_head(self, status: int, length: int, headers: dict[str, str]) -> None:
+    def _send_head(self, status: int, length: int, headers: Headers) -> None:
         self.send_response(status)
         for name, value in {"Content-Length": str(length), **headers}.items():
             self.send_header(name, value)

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -5,6 +6,10 @@ import pytest
 from pictures import encode, scene
 
 pytest.register_assert_rewrite("contract")
+
+# The tests' servers are on loopback, and no request for them is to go through a proxy.
+if (_direct := os.environ.get("no_proxy", os.environ.get("NO_PROXY", ""))) != "*":
+    os.environ["no_proxy"] = os.environ["NO_PROXY"] = f"127.0.0.1,localhost,{_direct}".rstrip(",")
 
 
 @pytest.fixture(scope="session")

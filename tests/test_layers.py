@@ -31,6 +31,7 @@ PACKAGES = [
 LEVELS = {package: level for level, packages in enumerate(PACKAGES) for package in packages}
 NAMED_TUPLE = {"_asdict", "_fields", "_replace"}
 TORCHVISION = {"_get_policies", "_labels_getter", "_policies"}  # Settings with no public name.
+FSSPEC = {"_get_kwargs_from_urls", "_strip_protocol"}  # How each file system reads its URLs.
 PILLOW = {"_size"}  # Which its plugins set.
 
 SOURCE = ROOT / "python/recfeed"
@@ -101,7 +102,7 @@ def test_no_modules_import_each_other():
 @pytest.mark.parametrize("package", sorted(set(map(package_of, MODULES))))
 def test_a_package_uses_no_private_member_of_another(package):
     trees = [tree for module, tree in MODULES.items() if package_of(module) == package]
-    defined, used = {*NAMED_TUPLE, *TORCHVISION, *PILLOW}, set()
+    defined, used = {*NAMED_TUPLE, *TORCHVISION, *FSSPEC, *PILLOW}, set()
     for node in (node for tree in trees for node in ast.walk(tree)):
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
             defined.add(node.name)

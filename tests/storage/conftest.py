@@ -11,7 +11,16 @@ from recfeed._storage import storage
 @pytest.fixture
 def server(tmp_path, monkeypatch):
     monkeypatch.setattr(storage, "_RETRY_DELAYS", (0, 0, 0, 0))
-    with FileServer(tmp_path) as server:
+    yield from serve(tmp_path)
+
+
+@pytest.fixture
+def other_server(tmp_path):
+    yield from serve(tmp_path)
+
+
+def serve(folder):
+    with FileServer(folder) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server
         server.shutdown()

@@ -18,10 +18,10 @@ from framing import tile, write, write_images
 from publishing import payloads, publish
 from recfeed._datasets.dataset import files_of
 from recfeed._loading.loader import job_of
-from recfeed._storage import block_cache, storage, stores
+from recfeed._storage import block_cache, storage
 
 pytest.importorskip("fsspec")
-pytest.importorskip("aiohttp")
+http_store = pytest.importorskip("recfeed._storage.http_store")
 
 
 @pytest.mark.parametrize("ranges", [True, False])
@@ -182,7 +182,8 @@ def test_exit_does_not_wait_for_a_silent_server(server):
 
 
 def test_a_missing_extra_is_named(server, monkeypatch):
-    monkeypatch.setitem(sys.modules, "fsspec", None)
+    monkeypatch.setitem(sys.modules, "fsspec.asyn", None)
+    monkeypatch.delitem(sys.modules, http_store.__name__)
     with pytest.raises(ImportError, match="pip install fsspec"):
         recfeed.open(f"{server.url}/data.rec")
 
@@ -317,7 +318,7 @@ def test_which_statuses_are_retried(server, monkeypatch, status, tries):
 
 
 def test_silence_is_retried_and_then_an_error(server, monkeypatch):
-    monkeypatch.setattr(stores, "_SILENCE_SECONDS", 0.01)
+    monkeypatch.setattr(http_store, "_SILENCE_SECONDS", 0.01)
     released = threading.Event()
     monkeypatch.setattr(server.RequestHandlerClass, "do_GET", lambda self: released.wait(20))
     with pytest.raises(OSError, match="Gave up after 5 tries"):
@@ -365,7 +366,7 @@ def test_a_fault_on_the_index_is_not_blamed_on_the_data(server, monkeypatch):
         raise ConnectionResetError
 
     data = recfeed.open(publish(server, [b"one"], index=True))
-    monkeypatch.setattr(storage.HttpStore, "fetch", reset)
+    monkeypatch.setattr(http_store.HttpStore, "fetch", reset)
     with pytest.raises(OSError, match=r"Gave up.*\.idx"):
         len(data)
 

@@ -17,8 +17,8 @@ from functools import partial
 from recfeed._native import Stopped
 from recfeed._storage.daemon_pool import DaemonPool
 from recfeed._storage.expected_blocks import Block, ExpectedBlocks, as_blocks
+from recfeed._storage.remote_file import RemoteFile
 from recfeed._storage.storage import Storage
-from recfeed._storage.stores import RemoteFile
 
 _LEAST_BLOCK, _MOST_BLOCK = 64 << 10, 2 << 20
 _LEAST_GAP = 256 << 10  # Fetching a gap of this size costs less than another request.
@@ -95,9 +95,10 @@ class _ProcessState:
         self.pool = DaemonPool(_MOST_REQUESTS, _MOST_UNDER_WAY, "recfeed-fetch")
         self.streams: list[_ReadAhead] = []  # Least recently read first.
         self.expected = ExpectedBlocks()
+        self.stop = threading.Event()
 
     def request(self, block: Block) -> None:
-        fetch = partial(self._storage.fetch, block.file, block.start, block.end)
+        fetch = partial(self._storage.fetch, block.file, block.start, block.end, self.stop)
         block.data = self.pool.submit(fetch, block.size)
 
 
@@ -112,11 +113,19 @@ class BlockCache:
         self._closed = False
 
     def open(self, url: str) -> RemoteFile:
-        file = self._storage.stat(url)
+        file = self._storage.stat(url, self._files.get(url))
         with self._state().lock:
             self._files[url] = file
             self._total_size += file.size
         return file
+
+    def file_at(self, location: str) -> RemoteFile | None:
+        """The file as last opened, if it is remote."""
+        return self._files.get(location)
+
+    def recall(self, files: Iterable[RemoteFile | None]) -> None:
+        """Takes what another process opened, so that `open` knows another server's copy of it."""
+        self._files.update((file.url, file) for file in files if file)
 
     @property
     def most_bytes(self) -> int:
@@ -183,6 +192,7 @@ class BlockCache:
         self._closed = True
         self.clear()  # Takes the lock, so no read is still submitting requests after this.
         self._state().pool.close()
+        self._state().stop.set()
 
     def _state(self) -> _ProcessState:
         """A child of fork starts afresh, because the pool's threads do not survive a fork."""

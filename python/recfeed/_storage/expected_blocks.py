@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from itertools import chain
 
-from recfeed._storage.stores import RemoteFile
+from recfeed._storage.remote_file import RemoteFile
 
 _BRIDGED_GAP = 32 << 10  # Fetching a gap of this size costs less than another request.
 _MOST_BLOCKS = 1024  # held at once, since a read searches them

@@ -1,53 +1,56 @@
 """Single requests to an fsspec file system."""
 
 import errno
-import hashlib
-import re
-import weakref
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar, cast
+import threading
+from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property
+from typing import Any, cast
+from urllib.parse import unquote
 
-_T = TypeVar("_T")
+from recfeed._storage.remote_file import RemoteFile
 
 _VERSION_FIELDS = ("ETag", "etag", "generation", "LastModified", "last_modified", "mtime")
-_ERRNO_OF_STATUS = {401: errno.EACCES, 403: errno.EACCES, 404: errno.ENOENT, 410: errno.ENOENT}
-_SILENCE_SECONDS = 30
-_MOST_OPEN_REPLIES = 16
-_CHUNK = 1 << 20
+_SINGLE_CONNECTION = {"ftp", "sftp", "ssh"}  # Their clients get mixed up by requests made at once.
 
-
-class RemoteFile(NamedTuple):
-    """A remote file as it was when opened."""
-
-    url: str
-    size: int
-    version: str  # Whatever the store has that changes with the content.
-    has_ranges: bool = True
-
-    @property
-    def stamp(self) -> int:
-        """A hash of the version, used in place of a modification time."""
-        return int.from_bytes(hashlib.sha256(self.version.encode(errors="replace")).digest()[:7])
+# File systems stay alive: collecting one in a forked child would unhook the parent's sockets.
+# fsspec shares them between stores, so each has its lock here.
+_turns: dict[Any, AbstractContextManager[Any]] = {}
 
 
 class Store:
-    """One fsspec file system, such as S3's."""
+    """The files under a `root` such as "s3://bucket/". Hold `turn` during each request."""
 
-    def __init__(self, system: Any, protocol: str) -> None:
-        self._system = system
-        self._protocol = protocol
+    def __init__(self, root: str, options: dict[str, Any]) -> None:
+        import fsspec
 
-    def stat(self, url: str) -> RemoteFile:
+        self._root, self._protocol = root, root.partition("://")[0]
+        self._class = fsspec.get_filesystem_class(self._protocol)
+        self._options = {**self._options_in_url(), **options}
+        self._system = self._make_system()
+        self._system.invalidate_cache()  # The listings of a shared instance may be out of date.
+        self.turn = _turns[self._system]
+        self._may_read_ahead = not self._system.async_impl
+
+    def stat(self, url: str, known: RemoteFile | None = None) -> RemoteFile:
+        """May return `known`, an earlier result, if the file is still that one."""
         info = self._system.info(url)
         if info["type"] == "directory":
             raise OSError(errno.EISDIR, "Is a folder", url)
         version = next(filter(None, map(info.get, _VERSION_FIELDS)), "")
-        return RemoteFile(url, info["size"], str(version))
+        is_encoded = info.get("contentEncoding") == "gzip"
+        return RemoteFile(url, info["size"], str(version), is_encoded=is_encoded)
 
     def fetch(self, file: RemoteFile, start: int, end: int) -> bytes:
-        return cast(bytes, self._system.cat_file(file.url, start=start, end=end))
+        from fsspec.spec import AbstractBufferedFile
+
+        if self._may_read_ahead:
+            # The default `cat_file` reads through a file object, which adds a block to each read.
+            with self._system.open(file.url, "rb") as opened:
+                if isinstance(opened, AbstractBufferedFile):
+                    return cast(bytes, opened.cache.fetcher(start, end))
+            self._may_read_ahead = False
+        system = self._undecoding_system if file.is_encoded else self._system
+        return cast(bytes, system.cat_file(file.url, start=start, end=end))
 
     def is_folder(self, url: str) -> bool:
         return bool(self._system.info(url)["type"] == "directory")
@@ -63,165 +66,31 @@ class Store:
         found = self._system.glob(pattern, detail=True)
         return [self._url(name) for name, info in found.items() if info["type"] != "directory"]
 
+    def _options_in_url(self) -> dict[str, Any]:
+        """Such as FTP's host and user, or Azure's account."""
+        options: dict[str, Any] = self._class._get_kwargs_from_urls(self._root)
+        return options | {k: unquote(options[k]) for k in ("username", "password") if k in options}
+
+    def _make_system(self, **changed: Any) -> Any:
+        system = self._class(**self._options | changed)
+        is_single = self._protocol in _SINGLE_CONNECTION
+        _turns.setdefault(system, threading.Lock() if is_single else nullcontext())
+        return system
+
+    @cached_property
+    def _undecoding_system(self) -> Any:
+        """gcsfs tries to inflate each range of an object that has Content-Encoding: gzip."""
+        session = {**self._system.session_kwargs, "auto_decompress": False}
+        return self._make_system(session_kwargs=session)
+
+    @cached_property
+    def _listed_root(self) -> str:
+        """How listings spell the root: "bucket/" for S3, and just "/" for a host such as FTP's."""
+        return cast(str, self._class._strip_protocol(self._root + "name")).removesuffix("name")
+
     def _url(self, name: str) -> str:
-        return (name if "://" in name else f"{self._protocol}://{name}").rstrip("/")
-
-
-@dataclass
-class _Reply:
-    """An HTTP response whose body is being read."""
-
-    file: RemoteFile
-    response: Any
-    offset: int  # where the body's next byte lies in the file
-
-    async def read_to(self, end: int) -> bytes:
-        chunks = []
-        while self.offset < end:
-            if not (chunk := await self.response.content.read(end - self.offset)):
-                raise OSError(f"the reply ended at offset {self.offset}, before {end}")
-            chunks.append(chunk)
-            self.offset += len(chunk)
-        return b"".join(chunks)
-
-
-class HttpStore(Store):
-    """An HTTP server, to which recfeed makes its own requests on fsspec's session.
-
-    fsspec's `info` reports every failure as a missing file. Its `cat_file` does not look whether
-    the server honoured the range, and so may return the whole file.
-    """
-
-    def __init__(self, system: Any, protocol: str) -> None:
-        super().__init__(system, protocol)
-        # Unfinished replies of servers without ranges. Only the event loop touches them.
-        self._open_replies: list[_Reply] = []
-        # The finalizer runs at exit too, where aiohttp would complain of each reply left open.
-        weakref.finalize(self, system.loop.call_soon_threadsafe, _close_all, self._open_replies)
-
-    def stat(self, url: str) -> RemoteFile:
-        return self._run(self._stat, url)
-
-    def fetch(self, file: RemoteFile, start: int, end: int) -> bytes:
-        return self._run(self._fetch, file, start, end)
-
-    def is_folder(self, url: str) -> bool:
-        return url.endswith("/")
-
-    def entries(self, url: str) -> dict[str, bool]:
-        with _statuses_translated(url):
-            return super().entries(url)
-
-    def glob(self, pattern: str) -> list[str]:
-        with _statuses_translated(pattern):
-            return super().glob(pattern)
-
-    def _run(self, request: Callable[..., Awaitable[_T]], *arguments: object) -> _T:
-        from fsspec.asyn import sync
-
-        return cast(_T, sync(self._system.loop, request, *arguments))
-
-    async def _get(self, url: str, start: int, end: int) -> Any:
-        import aiohttp
-
-        options = dict(self._system.kwargs)
-        wanted = {"Range": f"bytes={start}-{end - 1}", "Accept-Encoding": "identity"}
-        options["headers"] = {**options.get("headers", {}), **wanted}
-        if "timeout" not in self._system.client_kwargs:
-            # aiohttp's default limits the whole reply, which without ranges may last an epoch.
-            limit = aiohttp.ClientTimeout(sock_connect=_SILENCE_SECONDS, sock_read=_SILENCE_SECONDS)
-            options.setdefault("timeout", limit)
-        session = await self._system.set_session()
-        # Offsets count stored bytes, also in a gzip file that is served with Content-Encoding.
-        response = await session.get(self._system.encode_url(url), auto_decompress=False, **options)
-        if response.status in (200, 206, 416):
-            return response
-        response.close()
-        raise _status_error(response.status, response.reason, url)
-
-    async def _stat(self, url: str) -> RemoteFile:
-        """Uses GET: a signed URL allows no HEAD, and only a trial shows that ranges work."""
-        async with await self._get(url, 0, 1) as response:
-            size = 0 if response.status == 416 else _extent(response)[1]
-            if size is None:
-                if "chunked" not in response.headers.get("Transfer-Encoding", "").lower():
-                    reason = (
-                        "the server sends neither a length nor chunks, so a dropped connection "
-                        "cannot be told from the end of the file; download the file first"
-                    )
-                    raise OSError(errno.EINVAL, reason, url)
-                size = sum([len(chunk) async for chunk in response.content.iter_any()])
-            return RemoteFile(url, size, _version(response), has_ranges=response.status != 200)
-
-    async def _fetch(self, file: RemoteFile, start: int, end: int) -> bytes:
-        reply = self._take_open_reply(file, start) or await self._ask(file, start, end)
-        try:
-            while reply.offset < start:
-                await reply.read_to(min(reply.offset + _CHUNK, start))
-            data = await reply.read_to(end)
-        except BaseException:
-            reply.response.close()
-            raise
-        if reply.response.status == 200 and end < file.size:
-            self._open_replies.append(reply)
-            if len(self._open_replies) > _MOST_OPEN_REPLIES:
-                self._open_replies.pop(0).response.close()
-        else:
-            reply.response.release()
-        return data
-
-    def _take_open_reply(self, file: RemoteFile, start: int) -> _Reply | None:
-        usable = [r for r in self._open_replies if r.file == file and r.offset <= start]
-        if nearest := max(usable, key=lambda reply: reply.offset, default=None):
-            self._open_replies.remove(nearest)
-        return nearest
-
-    async def _ask(self, file: RemoteFile, start: int, end: int) -> _Reply:
-        response = await self._get(file.url, start, end)
-        try:
-            first, size = (0, 0) if response.status == 416 else _extent(response)
-            if size not in (None, file.size) or _version(response) != file.version:
-                reason = "the file was changed or replaced while being read; open it again"
-                raise OSError(errno.ESTALE, reason, file.url)
-            if first > start:
-                raise OSError(f"the reply starts at offset {first}, after {start}")
-        except OSError:
-            response.close()
-            raise
-        return _Reply(file, response, first)
-
-
-def _close_all(replies: list[_Reply]) -> None:
-    while replies:
-        replies.pop().response.close()
-
-
-def _status_error(status: int, reason: str, url: str) -> OSError:
-    may_pass = status >= 500 or status in (408, 429)
-    number = errno.EIO if may_pass else _ERRNO_OF_STATUS.get(status, errno.EINVAL)
-    return OSError(number, f"HTTP {status} {reason}", url)
-
-
-@contextmanager
-def _statuses_translated(url: str) -> Iterator[None]:
-    """Turns the aiohttp errors that fsspec's listings raise into OSError."""
-    import aiohttp
-
-    try:
-        yield
-    except aiohttp.ClientResponseError as error:
-        raise _status_error(error.status, error.message, url) from None
-
-
-def _extent(response: Any) -> tuple[int, int | None]:
-    """Where the body starts in the file, and the size of the file if it is stated."""
-    if response.status == 200:
-        return 0, response.content_length
-    stated = response.headers.get("Content-Range", "")
-    if not (match := re.fullmatch(r"bytes (\d+)-\d+/(\d+)", stated)):
-        raise OSError(f"the reply has no usable Content-Range: {stated!r}")
-    return int(match[1]), int(match[2])
-
-
-def _version(response: Any) -> str:
-    return str(response.headers.get("ETag") or response.headers.get("Last-Modified", ""))
+        if "://" in name:
+            return name.rstrip("/")
+        if name.startswith(self._listed_root):
+            return (self._root + name.removeprefix(self._listed_root)).rstrip("/")
+        return f"{self._protocol}://{name}".rstrip("/")

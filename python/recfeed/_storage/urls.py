@@ -10,6 +10,7 @@ LASTING_CLASSES = (FileNotFoundError, PermissionError, ValueError, TypeError, Me
 
 _SCHEME = r"[a-zA-Z][a-zA-Z\d+_.-]+"
 _START = re.compile(rf"({_SCHEME}::)*{_SCHEME}://")
+_AZURE_CONTAINER = re.compile(r"(abfss?|az|wasbs?)://[a-z\d$-]+@(?=[^/?@]*(/|$))")  # No secret.
 _PARTS = re.compile(
     r"(?P<scheme>.*?://)(?P<user>[^/?]*@)?(?P<host>[^/?]*)(?P<path>[^?]*)(?P<query>.*)", re.DOTALL
 )
@@ -28,10 +29,15 @@ def has_query(name: str) -> bool:
     return is_http(name) and "?" in name
 
 
+def root_of(url: str) -> str:
+    """The scheme and the host or bucket, as in "s3://bucket/"."""
+    return url[: _parts(url).end("host")] + "/"
+
+
 def checked_url(url: str) -> str:
     """The URL as fsspec wants it. Raises ValueError for one that cannot be read."""
     parts = _parts(url)
-    if "::" in parts["scheme"] or re.search(f"::{_SCHEME}://", parts["host"] + parts["path"] + "/"):
+    if _is_chained(parts):
         raise ValueError(f"{display_name(url)}: URLs chained with :: are not read; name the file")
     if _has_cut_password(parts):
         raise ValueError(f"{display_name(url)}: in a password, write / as %2F and ? as %3F")
@@ -48,13 +54,22 @@ def display_name(path: str) -> str:
     # Outside HTTP a "?" may be a wildcard, so the name shows that something is left out.
     rest = "?..." if parts["query"] and not is_http(path) else ""
     chained = re.sub(r"://.*", "://...", parts["host"] + parts["path"], flags=re.DOTALL)
-    return parts["scheme"] + chained + rest
+    container = _AZURE_CONTAINER.match(path)
+    return (container[0] if container else parts["scheme"]) + chained + rest
 
 
 def _parts(url: str) -> re.Match[str]:
     parts = _PARTS.match(url)
     assert parts
     return parts
+
+
+def _is_chained(parts: re.Match[str]) -> bool:
+    """An object's name may hold "::". After an archive's member, it leads to the archive's path."""
+    name = parts["host"] + parts["path"]
+    is_in_archive = parts["scheme"].lower() in ("zip://", "tar://", "libarchive://")
+    follows = "::" if is_in_archive else f"::{_SCHEME}://"
+    return "::" in parts["scheme"] or bool(re.search(follows, name + "/"))
 
 
 def _has_cut_password(parts: re.Match[str]) -> bool:
