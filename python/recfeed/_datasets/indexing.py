@@ -92,7 +92,7 @@ class Indexer:
             try:
                 listed = index_files.read_starts(path, container, self._storage)
             except (OSError, FormatError) as error:
-                if isinstance(error, OSError) and is_url(path):
+                if is_url(path) and not isinstance(error, FormatError | PermissionError):
                     raise  # A fault of the network says nothing about the index or the data.
                 complaint = f"{display_name(path)} cannot be read ({error})"
                 continue

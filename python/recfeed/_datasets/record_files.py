@@ -30,6 +30,7 @@ from recfeed._datasets.record_set import Record, RecordSet
 from recfeed._datasets.splits import Cut, Part
 from recfeed._native import Budget, Records, Source
 from recfeed._storage.block_cache import BlockCache
+from recfeed._storage.remote_file import RemoteFile
 from recfeed._storage.urls import display_name, is_url
 
 _SHARDS_IN_FINGERPRINT = 16
@@ -44,6 +45,7 @@ class Shard(NamedTuple):
     size: int
     compression: str | None
     version: int  # changes with the content
+    remote: RemoteFile | None = None  # Older pickles have none.
 
 
 def _ignore(damage: Error) -> None:
@@ -294,9 +296,10 @@ class RecordFiles(RecordSet):
 
     def _open(self) -> Source:
         """Opens the files again, and holds them to what they were."""
+        self.cache.recall(shard.remote for shard in self.shards)
         source = self._open_shards()
         for then, now in zip(self.shards, self._describe(source), strict=True):
-            if then != now:
+            if then._replace(remote=now.remote) != now:
                 source.close()
                 raise OSError(errno.ESTALE, "the file has changed since it was opened", then.path)
         if self._indexes is not None:
@@ -313,5 +316,6 @@ class RecordFiles(RecordSet):
         shards = []
         for n, (path, location) in enumerate(zip(self.paths, self.locations, strict=True)):
             version = source.modified(n) if is_url(location) else source.digest(n)
-            shards.append(Shard(path, location, source.size(n), source.compression(n), version))
+            stored = source.size(n), source.compression(n)
+            shards.append(Shard(path, location, *stored, version, self.cache.file_at(location)))
         return shards
