@@ -14,7 +14,8 @@ PACKAGES_torch := torch==2.14.1 torchvision==0.29.1 tfrecord==1.14.6 \
 PACKAGES_dali := nvidia-dali-cuda120==2.4.0
 PACKAGES_albumentations := albumentations==2.0.8 opencv-python-headless==4.11.0.86
 # Not a rival, but the same kind of environment: what the tests of Ray and object storage need.
-PACKAGES_cluster := 'ray[data]==2.61.0' fsspec s3fs aiohttp 'moto[server]'
+PACKAGES_cluster := 'ray[data]==2.61.0' fsspec==2026.9.0 s3fs==2026.9.0 aiohttp 'moto[server]' \
+	gcsfs==2026.12.0 huggingface_hub==2.8.0 pyftpdlib==2.2.0
 # Enough to import recfeed and run its tests there, with PYTHONPATH=python.
 PEER_BASICS := simplejpeg==1.9.0 tqdm pillow pytest pytest-timeout
 
