@@ -26,15 +26,16 @@ static rf_status make_parts(rf_pipeline *pipeline, rf_error *error) {
     }
     for (size_t i = 0; i < options->threads; i++) {
         rf_thread *thread = &pipeline->threads[i];
-        thread->pipeline = pipeline;
-        thread->starved_at = RF_NOT_STARVED;
+        *thread = (rf_thread){.pipeline = pipeline,
+                              .for_work = PTHREAD_COND_INITIALIZER,
+                              .scattered_claim = 1,
+                              .starved_at = RF_NOT_STARVED};
         RF_TRY(rf_worker_start(&thread->worker, &options->task, &pipeline->budget, error));
     }
     return RF_OK;
 }
 
-/* The batches are the same with fewer threads, so one is enough. */
-static rf_status start_threads(rf_pipeline *pipeline, rf_error *error) {
+int rf_start_thread(pthread_t *handle, void *(*run)(void *), void *argument) {
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_SIZE);
@@ -42,14 +43,20 @@ static rf_status start_threads(rf_pipeline *pipeline, rf_error *error) {
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
+    int refusal = pthread_create(handle, &attributes, run, argument);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
+    return refusal;
+}
+
+/* The batches are the same with fewer threads, so one is enough. */
+static rf_status start_threads(rf_pipeline *pipeline, rf_error *error) {
     int refusal = 0;
     while (!refusal && pipeline->threads_running < pipeline->options.threads) {
         rf_thread *thread = &pipeline->threads[pipeline->threads_running];
-        refusal = pthread_create(&thread->handle, &attributes, rf_thread_run, thread);
+        refusal = rf_start_thread(&thread->handle, rf_thread_run, thread);
         pipeline->threads_running += !refusal;
     }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    pthread_attr_destroy(&attributes);
     return pipeline->threads_running ? RF_OK : rf_fail_errno(error, refusal);
 }
 
@@ -61,8 +68,9 @@ rf_status rf_pipeline_new(const rf_pipeline_options *options, rf_pipeline **made
         .options = *options,
         .output_count = options->task.recipe->output_count,
         .budget = {options->budget, rf_seek_point_store_used(options->task.seek_points)},
+        .outputs_missing = options->depth * options->task.recipe->output_count,
         .lock = PTHREAD_MUTEX_INITIALIZER,
-        .for_workers = PTHREAD_COND_INITIALIZER,
+        .for_starved = PTHREAD_COND_INITIALIZER,
         .for_consumer = PTHREAD_COND_INITIALIZER,
         .for_feeder = PTHREAD_COND_INITIALIZER,
         .for_server = PTHREAD_COND_INITIALIZER,
@@ -81,7 +89,9 @@ rf_status rf_pipeline_new(const rf_pipeline_options *options, rf_pipeline **made
 void rf_pipeline_stop(rf_pipeline *pipeline) {
     pthread_mutex_lock(&pipeline->lock);
     pipeline->stopping = true;
-    pthread_cond_broadcast(&pipeline->for_workers);
+    rf_wake_all_workers(pipeline);
+    rf_read_ahead_cancel(pipeline);
+    pthread_cond_broadcast(&pipeline->for_starved);
     pthread_cond_broadcast(&pipeline->for_consumer);
     pthread_cond_broadcast(&pipeline->for_feeder);
     pthread_cond_broadcast(&pipeline->for_server);
@@ -89,6 +99,7 @@ void rf_pipeline_stop(rf_pipeline *pipeline) {
     pthread_mutex_unlock(&pipeline->lock);
     while (pipeline->threads_running)
         pthread_join(pipeline->threads[--pipeline->threads_running].handle, NULL);
+    rf_read_ahead_finish(pipeline);
 }
 
 void rf_pipeline_abandon(rf_pipeline *pipeline) {
@@ -129,7 +140,7 @@ bool rf_pipeline_push(rf_pipeline *pipeline, const rf_segment *segment) {
         pipeline->segments[pipeline->segments_pushed++ % RF_MOST_SEGMENTS] =
             (rf_queued_segment){.segment = *segment};
         pipeline->rows_pushed += segment->rows;
-        pthread_cond_broadcast(&pipeline->for_workers);
+        rf_offer_work(pipeline);
     }
     pthread_mutex_unlock(&pipeline->lock);
     return has_room;
@@ -138,14 +149,15 @@ bool rf_pipeline_push(rf_pipeline *pipeline, const rf_segment *segment) {
 void rf_pipeline_end(rf_pipeline *pipeline) {
     pthread_mutex_lock(&pipeline->lock);
     pipeline->ended = true;
-    pthread_cond_broadcast(&pipeline->for_workers); /* A short last batch can now be finished. */
+    rf_offer_work(pipeline); /* A short last batch can now be finished. */
     pthread_cond_broadcast(&pipeline->for_consumer);
     pthread_mutex_unlock(&pipeline->lock);
 }
 
 /* Only the oldest batch must have its outputs. The rest is read-ahead. */
 static bool map_missing_outputs(rf_pipeline *pipeline) {
-    for (size_t ahead = 0; ahead < pipeline->options.depth && rf_rows_expected(pipeline, ahead);
+    for (size_t ahead = 0; pipeline->outputs_missing && ahead < pipeline->options.depth &&
+                           rf_rows_expected(pipeline, ahead);
          ahead++) {
         uint8_t **outputs = rf_batch_ahead(pipeline, ahead)->outputs;
         for (size_t output = 0; output < pipeline->output_count; output++) {
@@ -153,7 +165,8 @@ static bool map_missing_outputs(rf_pipeline *pipeline) {
                 continue;
             if (!(outputs[output] = rf_pages_map(rf_pipeline_output_bytes(pipeline, output))))
                 return ahead > 0;
-            pthread_cond_broadcast(&pipeline->for_workers);
+            pipeline->outputs_missing--;
+            rf_offer_work(pipeline);
         }
     }
     return true;
@@ -191,6 +204,7 @@ uint8_t *rf_pipeline_lend(rf_pipeline *pipeline, size_t output) {
     uint8_t **place = &rf_batch_ahead(pipeline, 0)->outputs[output];
     uint8_t *memory = *place;
     *place = NULL;
+    pipeline->outputs_missing++;
     pthread_mutex_unlock(&pipeline->lock);
     return memory;
 }
@@ -199,7 +213,7 @@ void rf_pipeline_advance(rf_pipeline *pipeline) {
     pthread_mutex_lock(&pipeline->lock);
     rf_batch_clear(rf_batch_ahead(pipeline, 0));
     pipeline->batches_delivered++;
-    pthread_cond_broadcast(&pipeline->for_workers);
+    rf_offer_work(pipeline);
     pthread_mutex_unlock(&pipeline->lock);
 }
 
@@ -211,7 +225,8 @@ bool rf_pipeline_recycle(rf_pipeline *pipeline, size_t output, uint8_t *memory) 
         if (!*place && rf_rows_expected(pipeline, ahead)) {
             *place = memory;
             taken = true;
-            pthread_cond_broadcast(&pipeline->for_workers);
+            pipeline->outputs_missing--;
+            rf_offer_work(pipeline);
         }
     }
     pthread_mutex_unlock(&pipeline->lock);

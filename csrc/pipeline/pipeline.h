@@ -18,6 +18,9 @@ typedef struct {
     size_t threads;
     size_t claim_size; /* Rows that a worker takes at once. */
     size_t budget;     /* In bytes. No less than the seek points take, which count too. */
+
+    size_t most_fetchers;   /* See read_ahead.h. */
+    bool assume_slow_reads; /* Use fetchers however fast the reads are. */
 } rf_pipeline_options;
 
 enum { RF_MOST_SEGMENTS = 4 };

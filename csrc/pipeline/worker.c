@@ -23,6 +23,40 @@ void rf_worker_free(rf_worker *worker) {
     rf_row_builder_free(&worker->builder);
 }
 
+void rf_worker_adopt(rf_worker *worker, rf_reader *reader, const rf_record *record) {
+    rf_reader own = worker->reader;
+    worker->reader = *reader;
+    *reader = own;
+    worker->adopted = *record;
+    worker->next_fetch = RF_FETCH_ADOPTED;
+}
+
+static inline bool is_in_order(const rf_segment *segment, uint64_t slot, size_t following) {
+    const int64_t *members = segment->members;
+    return !segment->shuffle && segment->stride == 1 && slot + following < segment->population &&
+           (!members || members[slot + following] - members[slot] == (int64_t)following);
+}
+
+bool rf_rows_share_read(const rf_task *task, const rf_segment *segment, uint64_t segment_row,
+                        size_t count) {
+    return task->source->shards &&
+           is_in_order(segment, rf_slot_of_row(segment, segment_row), count - 1);
+}
+
+static rf_status fetch_first(rf_worker *worker, int64_t position, size_t following,
+                             rf_record *record, rf_error *error) {
+    bool adopted = worker->next_fetch == RF_FETCH_ADOPTED;
+    worker->next_fetch = RF_FETCH_PLAIN;
+    if (adopted) {
+        *record = worker->adopted;
+        return RF_OK;
+    }
+    rf_wait_gauge_start(&worker->gauge);
+    rf_status status = rf_reader_fetch(&worker->reader, position, following, record, error);
+    rf_wait_gauge_stop(&worker->gauge, status == RF_OK ? record->payload.size : 0);
+    return status;
+}
+
 static int64_t *position_in(const rf_worker *worker, const rf_row *row) {
     return rf_row_output(row, worker->task->recipe->positions);
 }
@@ -30,9 +64,13 @@ static int64_t *position_in(const rf_worker *worker, const rf_row *row) {
 static rf_status fill_with(rf_worker *worker, const rf_segment *segment, int64_t member,
                            size_t following, uint64_t key, rf_row *row, rf_error *error) {
     rf_record record;
-    rf_status status = segment->window
-                           ? rf_record_window_fetch(segment->window, member, &record, error)
-                           : rf_reader_fetch(&worker->reader, member, following, &record, error);
+    rf_status status;
+    if (segment->window)
+        status = rf_record_window_fetch(segment->window, member, &record, error);
+    else if (worker->next_fetch == RF_FETCH_PLAIN)
+        status = rf_reader_fetch(&worker->reader, member, following, &record, error);
+    else
+        status = fetch_first(worker, member, following, &record, error);
     if (status == RF_OK)
         status = rf_row_builder_fill(&worker->builder, record.payload, record.place.record, key,
                                      row, error);
@@ -76,14 +114,12 @@ static rf_status pass_over(rf_worker *worker, const rf_segment *segment, uint64_
 rf_status rf_worker_fill(rf_worker *worker, const rf_segment *segment, uint64_t segment_row,
                          size_t following, rf_row *row, rf_error *error) {
     const rf_task *task = worker->task;
-    uint64_t slot = segment->first_slot + segment_row * segment->stride;
+    uint64_t slot = rf_slot_of_row(segment, segment_row);
     bool draws = task->recipe->image_count || task->replace;
     uint64_t key = draws ? rf_segment_sample_key(segment, task->epoch_key, slot) : 0;
     int64_t member = rf_segment_member(segment, task->epoch_key, slot);
     worker->builder.is_padding = slot >= segment->population;
-    bool in_order =
-        !segment->shuffle && segment->stride == 1 && slot + following < segment->population &&
-        (!segment->members || segment->members[slot + following] - member == (int64_t)following);
+    bool in_order = is_in_order(segment, slot, following);
     rf_status status =
         fill_with(worker, segment, member, in_order ? following : 0, key, row, error);
     return rf_is_bad_sample(status) ? pass_over(worker, segment, key, row, error) : status;

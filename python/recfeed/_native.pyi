@@ -244,6 +244,8 @@ class Pipeline:
         threads: int,
         claim_size: int,
         budget: int,
+        most_fetchers: int,
+        assume_slow_reads: bool,
     ) -> None: ...
     @property
     def running(self) -> bool: ...

@@ -173,6 +173,8 @@ cdef extern from "pipeline/pipeline.h" nogil:
         size_t threads
         size_t claim_size
         size_t budget
+        size_t most_fetchers
+        bint assume_slow_reads
 
     ctypedef struct rf_pipeline:
         pass

@@ -61,11 +61,11 @@ cdef class Pipeline:
 
     def __cinit__(self, Source source not None, Recipe recipe not None,
                   SeekPoints seek_points not None, *, epoch_key, replace, batch_size, depth,
-                  threads, claim_size, budget):
+                  threads, claim_size, budget, most_fetchers, assume_slow_reads):
         cdef core.rf_error error
         cdef pipe.rf_pipeline_options options = rf_pipeline_options(
             rf_task(&source.handle, &recipe.handle, epoch_key, replace, &seek_points.handle),
-            batch_size, depth, threads, claim_size, budget)
+            batch_size, depth, threads, claim_size, budget, most_fetchers, assume_slow_reads)
         self.source = source
         self.recipe = recipe
         self.seek_points = seek_points

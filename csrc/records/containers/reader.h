@@ -29,5 +29,9 @@ rf_status rf_reader_fetch(rf_reader *reader, int64_t position, size_t following,
 rf_status rf_reader_fetch_from(rf_reader *reader, const rf_source *source, int64_t position,
                                size_t following, rf_record *record, rf_error *error);
 
+static inline size_t rf_reader_memory(const rf_reader *reader) {
+    return reader->stream.capacity + reader->joined.held + reader->step.held;
+}
+
 /* Gives back all memory. The reader stays usable. */
 void rf_reader_release(rf_reader *reader);

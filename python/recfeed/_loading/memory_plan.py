@@ -11,6 +11,9 @@ _CLAIM_BYTES = 128 << 10  # Enough work to make a claim's lock and read negligib
 _MOST_CLAIMED = 256
 _PAGE = 4096
 _AMPLE_SCRATCH = 16 << 20  # for each thread, before any memory goes to seek points
+_FETCHER_BYTES = 160 << 10  # The stack of a thread that reads ahead, and its buffer's rounding.
+# Enough to hide 30 ms from a thread that decodes 1,000 images a second.
+_FETCHERS_FOR_A_THREAD, _MOST_FETCHERS = 32, 256
 
 
 class Demand(NamedTuple):
@@ -35,6 +38,7 @@ class MemoryPlan(NamedTuple):
     window_bytes: int
     planned_bytes: int  # for the index, remote blocks, the threads and the batches' buffers
     budget: int  # for all that workers take as they go
+    fetchers: int  # the most threads that read ahead of the workers, out of the budget
 
     @property
     def seek_point_bytes(self) -> int:
@@ -59,12 +63,21 @@ def plan_memory(limit: int, demand: Demand, transport: Transport, read_ahead: bo
     threads = min(demand.threads, 1 + spare // (2 * (scratch + _THREAD_BYTES)))
     work = demand.record_bytes + sum(demand.row_bytes)
     claim_size = min(max(_CLAIM_BYTES // work, 1), _MOST_CLAIMED)
-    wanted = 2 + -(-threads * claim_size // demand.batch_size) if read_ahead else 1
+    # A claim ends with its batch, but small batches need a backlog to keep threads from dozing off.
+    rows_at_work = min(threads * claim_size, max(threads * demand.batch_size, 2 * claim_size))
+    wanted = 2 + -(-rows_at_work // demand.batch_size) if read_ahead else 1
     # At least half of what is spare is left for decoding, so that one large image need not wait.
     depth = min(wanted, 1 + spare // 2 // batch)
     planned = demand.index_bytes + demand.remote_bytes + threads * _THREAD_BYTES + depth * buffers
     budget = limit - planned - window_bytes
-    return MemoryPlan(threads, claim_size, depth, windows, window_bytes, planned, budget)
+    unneeded = budget - threads * scratch - depth * (batch - buffers)
+    fetchers = _fetchers(unneeded // 2, threads, demand.record_bytes)
+    return MemoryPlan(threads, claim_size, depth, windows, window_bytes, planned, budget, fetchers)
+
+
+def _fetchers(room: int, threads: int, record_bytes: int) -> int:
+    fitting = max(room, 0) // (_FETCHER_BYTES + 2 * record_bytes)
+    return min(fitting, _FETCHERS_FOR_A_THREAD * (threads + 1), _MOST_FETCHERS)
 
 
 def _too_small(limit: int, demand: Demand, batch: int, least: int, window_bytes: int) -> LimitError:

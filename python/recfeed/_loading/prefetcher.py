@@ -12,6 +12,8 @@ from recfeed._loading.transport import Transport
 from recfeed._native import Budget, Pipeline, SeekPoints, Source, Stopped
 from recfeed._storage.block_cache import still_wanted
 
+ASSUME_SLOW_READS = False  # Lets tests have records read ahead on any storage.
+
 
 class _WindowFiller(threading.Thread):
     """Fills windows as the pipeline finishes with them. It takes the GIL once a window."""
@@ -62,6 +64,8 @@ class Prefetcher:
             threads=plan.threads,
             claim_size=plan.claim_size,
             budget=plan.budget,
+            most_fetchers=plan.fetchers,
+            assume_slow_reads=ASSUME_SLOW_READS,
         )
         self._window_memory = Budget(plan.window_bytes)
         segments = transport.segments(part, plan.windows, self._window_memory)
