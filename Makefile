@@ -17,7 +17,7 @@ LINT_CFLAGS = -std=c11 -D_GNU_SOURCE -O2 -Wall -Wextra -Wshadow -Werror -Icsrc \
 # The shell expands no tilde in a quoted path, nor after the = of a make argument.
 quote-path = '$(subst ','\'',$(if $(filter ~/%,$(firstword $1)),$(HOME)$(patsubst ~/%,/%,$1),$1))'
 
-.PHONY: help demo test wheel bench bench-resident bench-episodes bench-limits lint format build clean system-packages
+.PHONY: help demo test wheel bench bench-resident bench-episodes bench-slow-storage bench-limits lint format build clean system-packages
 
 help: ## List these commands
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-17s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -36,6 +36,9 @@ bench-resident: build ## Check resident memory against the limit, for each kind 
 
 bench-episodes: build ## Shuffle 5 GB of episodes under a small limit, and count the bytes read
 	@$(BIN)/python -m bench.long_episodes --photos $(call quote-path,$(PHOTOS)) $(ARGS)
+
+bench-slow-storage: build ## Time an epoch on a mount that delays each request; needs FUSE 3
+	@$(BIN)/python -m bench.slow_storage --photos $(call quote-path,$(PHOTOS)) $(ARGS)
 
 bench-limits: build ## Time the refusal of huge claims, and an epoch of ten million records
 	@$(BIN)/python -m bench.limits
