@@ -17,7 +17,7 @@ LINT_CFLAGS = -std=c11 -D_GNU_SOURCE -O2 -Wall -Wextra -Wshadow -Werror -Icsrc \
 # The shell expands no tilde in a quoted path, nor after the = of a make argument.
 quote-path = '$(subst ','\'',$(if $(filter ~/%,$(firstword $1)),$(HOME)$(patsubst ~/%,/%,$1),$1))'
 
-.PHONY: help demo test wheel bench bench-resident bench-episodes bench-slow-storage bench-limits lint format build clean system-packages
+.PHONY: help demo test wheel bench bench-resident bench-episodes bench-slow-storage bench-limits bench-remote lint format build clean system-packages
 
 help: ## List these commands
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-17s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -42,6 +42,9 @@ bench-slow-storage: build ## Time an epoch on a mount that delays each request; 
 
 bench-limits: build ## Time the refusal of huge claims, and an epoch of ten million records
 	@$(BIN)/python -m bench.limits
+
+bench-remote: build ## Time 32 small shards over HTTP beside local ones, and count the bytes fetched
+	@$(BIN)/python -m bench.remote --photos $(call quote-path,$(PHOTOS)) $(ARGS)
 
 # From a source archive and in an environment of its own, so that nothing stale can get in.
 wheel: $(ENVIRONMENT) ## Build the one wheel for Python 3.11+ into dist/, with its libraries

@@ -2,8 +2,12 @@
 
 import argparse
 import multiprocessing
+import os
 import tempfile
+import threading
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -12,6 +16,8 @@ from bench import datasets
 from bench.file_server import FileServer
 from bench.workloads import BATCH_SIZE, CROP_SIDE
 from recfeed import transforms as T
+
+LEAST_SHARE, MOST_FETCHED = 0.85, 1.1
 
 
 def write_data(photos: Path, path: Path, records: int) -> None:
@@ -26,21 +32,56 @@ def time_epoch(loader: recfeed.ImageLoader) -> tuple[float, float]:
     return images / (time.perf_counter() - wall), images / (time.process_time() - cpu)
 
 
-def compare(sources: dict[str, list[str]], threads: int, rounds: int) -> None:
+@contextmanager
+def serving(folder: Path, delay: float) -> Iterator[tuple[str, Callable[[], list[int]]]]:
+    """A server in another process: its URL, and a call for the sizes of its replies so far."""
+    ours, theirs = multiprocessing.Pipe()
+    with FileServer(folder, delay) as server:
+
+        def serve() -> None:
+            threading.Thread(target=server.serve_forever, daemon=True).start()
+            while theirs.recv():
+                theirs.send(server.sent)
+
+        def sent() -> list[int]:
+            ours.send(True)
+            return list(ours.recv())
+
+        process = multiprocessing.get_context("fork").Process(target=serve)
+        process.start()
+        try:
+            yield server.url, sent
+        finally:
+            process.terminate()
+            process.join()
+
+
+def compare(paths: list[Path], delay: float, threads: int, rounds: int) -> None:
     transform = [T.RandomResizedCrop(CROP_SIDE), T.RandomHorizontalFlip()]
-    loaders = {
-        name: recfeed.ImageLoader(
-            source, batch_size=BATCH_SIZE, transform=transform, shuffle=True, threads=threads
-        )
-        for name, source in sources.items()
-    }
-    best = dict.fromkeys(loaders, (0.0, 0.0))
-    for _ in range(rounds):
-        for name, loader in loaders.items():
-            best[name] = max(best[name], time_epoch(loader))
+    with serving(paths[0].parent, delay) as (url, sent):
+        sources = {"local": list(map(str, paths)), "http": [f"{url}/{p.name}" for p in paths]}
+        loaders = {
+            name: recfeed.ImageLoader(source, BATCH_SIZE, transform, shuffle=True, threads=threads)
+            for name, source in sources.items()
+        }
+        best = dict.fromkeys(loaders, (0.0, 0.0))
+        replies: list[int] = []
+        for _ in range(rounds):
+            for name, loader in loaders.items():
+                best[name] = max(best[name], time_epoch(loader))
+            replies = replies or sent()
     for name, (rate, cpu_rate) in best.items():
-        share = rate / best["local"][0]
-        print(f"{name:6}{rate:7.0f} images/s {share:5.0%}{cpu_rate:7.0f} images/CPU-s")
+        print(f"{name:6}{rate:7.0f} images/s{cpu_rate:7.0f} images/CPU-s")
+    share = best["http"][0] / best["local"][0]
+    fetched = sum(replies) / sum(path.stat().st_size for path in paths)
+    print(
+        f"HTTP keeps {share:.0%} of the local rate (target: {LEAST_SHARE:.0%})"
+        + "  MISSED" * (share < LEAST_SHARE)
+    )
+    print(
+        f"Opening and one epoch fetch {fetched:.3f} times the data, in {len(replies)} replies "
+        f"(target: {MOST_FETCHED} times)" + "  MISSED" * (fetched > MOST_FETCHED)
+    )
 
 
 def main() -> None:
@@ -48,27 +89,17 @@ def main() -> None:
     option = parser.add_argument
     option("--photos", type=Path, default="../shared/photos", help="default: %(default)s")
     option("--records", type=int, default=8192, help="default: %(default)s")
-    option("--shards", type=int, default=1, help="default: %(default)s")
+    option("--shards", type=int, default=32, help="default: %(default)s")
     option("--delay", type=float, default=30, help="in milliseconds; default: %(default)s")
     option("--threads", type=int, default=1, help="default: %(default)s")
     option("--rounds", type=int, default=3, help="the best counts; default: %(default)s")
     arguments = parser.parse_args()
+    os.environ["no_proxy"] = "127.0.0.1"
     with tempfile.TemporaryDirectory() as folder:
-        names = [f"train-{shard}.rec" for shard in range(arguments.shards)]
-        for name in names:
-            write_data(arguments.photos, Path(folder, name), arguments.records // len(names))
-        with FileServer(Path(folder), arguments.delay / 1000) as server:
-            process = multiprocessing.get_context("fork").Process(target=server.serve_forever)
-            process.start()
-            try:
-                sources = {
-                    "local": [f"{folder}/{name}" for name in names],
-                    "http": [f"{server.url}/{name}" for name in names],
-                }
-                compare(sources, arguments.threads, arguments.rounds)
-            finally:
-                process.terminate()
-                process.join()
+        paths = [Path(folder, f"train-{shard}.rec") for shard in range(arguments.shards)]
+        for path in paths:
+            write_data(arguments.photos, path, arguments.records // len(paths))
+        compare(paths, arguments.delay / 1000, arguments.threads, arguments.rounds)
 
 
 if __name__ == "__main__":

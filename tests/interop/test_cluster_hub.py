@@ -22,7 +22,8 @@ def server(tmp_path_factory):
         for feature in ("TELEMETRY", "IMPLICIT_TOKEN", "UPDATE_CHECK", "XET"):
             patch.setenv(f"HF_HUB_DISABLE_{feature}", "1")
         constants = pytest.importorskip("huggingface_hub.constants")
-        assert (constants.ENDPOINT, constants.HF_HUB_DISABLE_TELEMETRY) == (server.url, True)
+        assert server.url == constants.ENDPOINT
+        assert constants.HF_HUB_DISABLE_TELEMETRY
         yield server
 
 
