@@ -138,6 +138,8 @@ class Reader:
     @property
     def place(self) -> tuple[str, int, int | None]: ...
 
+def probe(source: Source, position: int) -> tuple[float, int]: ...
+
 class Records:
     def __init__(
         self,

@@ -132,7 +132,7 @@ def slow_reads_library(tmp_path_factory):
 
 
 LOAD = "list(recfeed.ImageLoader(source, 16, shuffle=True, threads=1))"
-COMMAND = "assert not main([{}, source, '--threads', '1'])"
+COMMAND = "assert not run([{}, source, '--threads', '1'])"
 
 
 @pytest.mark.process
@@ -143,6 +143,9 @@ COMMAND = "assert not main([{}, source, '--threads', '1'])"
         ("folders", LOAD),
         ("file", "recfeed.ImageLoader(source, 16, threads=1, indices=range(0, 300, 2)).targets"),
         ("episodes", "list(recfeed.StepLoader(source, 16, STEPS, threads=1))"),
+        ("file", COMMAND.format("'verify'")),
+        ("folders", COMMAND.format("'verify'")),
+        ("file", COMMAND.format("'pack', '--shuffle', '-o', out")),
     ],
 )
 def test_reads_that_wait_overlap(tmp_path, monkeypatch, slow_reads_library, source, work):
@@ -160,7 +163,7 @@ def test_reads_that_wait_overlap(tmp_path, monkeypatch, slow_reads_library, sour
     monkeypatch.setenv("LD_PRELOAD", str(slow_reads_library))
     output = run_python(f"""
         import ctypes
-        from recfeed._cli import main
+        from recfeed._cli import run
         source, out = {str(data)!r}, {str(tmp_path / "out.rec")!r}
         STEPS = {{"steps/n": recfeed.Feature("int64")}}
         {work}

@@ -6,7 +6,7 @@ from itertools import zip_longest
 from typing import NamedTuple, TypeVar
 
 from recfeed._base.errors import Error, ImageDecodeError, Place, placed
-from recfeed._cli import findings, source, terminal
+from recfeed._cli import findings, read_ahead, source, terminal
 from recfeed._cli.contents.parts import Contents, Origin
 from recfeed._cli.decoding import Decoder
 from recfeed._cli.parallel import map_in_order
@@ -84,7 +84,7 @@ def check_all(
         except Error as error:
             return placed(error, *record.place)
 
-    checked = map_in_order(check, source.records(data), options.threads, source.record_bytes)
+    checked = map_in_order(check, read_ahead.records(data), options.threads, source.record_bytes)
     for each in terminal.progress(checked, options.command, data.known_count):
         if isinstance(each, Intact):
             found.add(each.finding, each.record.place)

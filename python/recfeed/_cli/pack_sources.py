@@ -13,7 +13,7 @@ import numpy as np
 
 from recfeed._base.errors import Error, FormatError, LimitError, SchemaError, placed
 from recfeed._base.log import logger
-from recfeed._cli import audit, contents, keys, labels, output, source, terminal
+from recfeed._cli import audit, contents, keys, labels, output, read_ahead, source, terminal
 from recfeed._cli.checking import check_images
 from recfeed._cli.contents.examples import Examples
 from recfeed._cli.contents.parts import Parts, Sample
@@ -85,6 +85,7 @@ class _File(NamedTuple):
     path: str
     labels: Sequence[float]
     key: int | None
+    image: bytes | None = None  # Its content, if that was read ahead.
 
 
 class _Files:
@@ -104,7 +105,15 @@ class _Files:
         return chain(self._options.source, (file.path for file in self._files))
 
     def items(self) -> Iterable[_File]:
-        return map(self._files.__getitem__, _order(len(self._files), self._options))
+        files = [self._files[number] for number in _order(len(self._files), self._options)]
+        most_bytes = self._options.max_record_bytes
+        return read_ahead.files(files, lambda file: file.path, self._loaded, most_bytes)
+
+    def _loaded(self, item: _File) -> _File:
+        """A file that cannot be read is tried again by `prepare`, which reports it."""
+        with suppress(Error, OSError):
+            return item._replace(image=self._read(item.path))
+        return item
 
     def item_bytes(self, item: _File) -> int:
         return _TYPICAL_FILE_BYTES
@@ -113,7 +122,7 @@ class _Files:
         values, suspicions = np.array(item.labels), []
         try:
             labels.require_finite(values)
-            image = self._read(item.path)
+            image = item.image or self._read(item.path)
             if self._options.resize:
                 resized = self._decoder.resize(image, None, upright=not self.label_kind.boxes)
                 image = resized.jpeg if resized else image
@@ -207,7 +216,7 @@ class _Records:
         self.count = dataset.known_count
 
     def _all_labels(self) -> Iterator[labels.Values]:
-        records = source.records(self._dataset)
+        records = read_ahead.records(self._dataset)
         for record in terminal.progress(records, "labels", self._dataset.known_count):
             with suppress(Error):
                 if isinstance(record, Record):
@@ -219,10 +228,10 @@ class _Records:
     def items(self) -> Iterable[Record | Error]:
         dataset, options = self._dataset, self._options
         if not options.shuffle:
-            return source.records(dataset)
+            return read_ahead.records(dataset)
         if not dataset.random_access:
             return _shuffled_on_disk(source.records(dataset), options)
-        return source.records(dataset, _order(len(dataset), options))
+        return read_ahead.records(dataset, _order(len(dataset), options))
 
     item_bytes = staticmethod(source.record_bytes)
 
