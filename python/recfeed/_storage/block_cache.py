@@ -30,7 +30,7 @@ _MOST_EXPECTED = 48 << 20  # Leaves room in _MOST_HELD for the longest stream.
 _MOST_REQUESTS, _MOST_UNDER_WAY = 32, 16 << 20
 _POLL_SECONDS = 0.05
 
-# Each request under way may hold one more block: its reply in parts, or a dropped stream's block.
+# Each request under way may hold one more block: a client's copy, or a dropped stream's block.
 _MOST_BYTES = _MOST_HELD + _MOST_UNDER_WAY
 
 # A read that waits for the network raises Stopped once its thread's callback returns False.
@@ -174,7 +174,7 @@ class BlockCache:
             while not (block.data.done() or wait([block.data], _POLL_SECONDS).done):
                 if not still_wanted.get()():
                     raise Stopped
-            return memoryview(block.data.result())[offset - block.start :][:size]
+            return block.data.result().at(offset - block.start)[:size]
         except Exception:
             with state.lock:  # Drop what failed, so that the next read makes a new request.
                 state.streams[:] = [other for other in state.streams if other is not stream]

@@ -6,6 +6,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from itertools import chain
 
+from recfeed._storage.pieces import Pieces
 from recfeed._storage.remote_file import RemoteFile
 
 _BRIDGED_GAP = 32 << 10  # Fetching a gap of this size costs less than another request.
@@ -20,7 +21,7 @@ class Block:
     file: RemoteFile
     start: int
     end: int
-    data: Future[bytes] | None = None
+    data: Future[Pieces] | None = None
 
     @property
     def size(self) -> int:

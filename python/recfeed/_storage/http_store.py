@@ -18,6 +18,7 @@ from fsspec.config import apply_config
 from recfeed._base.log import logger
 from recfeed._storage.failures import status_error
 from recfeed._storage.http_routing import as_written, session_options
+from recfeed._storage.pieces import Pieces
 from recfeed._storage.remote_file import SAMPLE_BYTES, Evidence, RemoteFile, Sample
 from recfeed._storage.stores import Store
 from recfeed._storage.urls import display_name
@@ -27,7 +28,8 @@ _T = TypeVar("_T")
 _SILENCE_SECONDS = 30
 _MOST_OPEN_REPLIES = 16
 _MOST_REDIRECTS = 50
-_CHUNK = 1 << 20
+_SKIPPED_AT_ONCE = 1 << 20
+_LEAST_PIECE = 128 << 10  # Each piece costs its reader a call, so smaller ones are joined.
 
 
 @dataclass
@@ -39,15 +41,22 @@ class _Reply:
     offset: int  # where the body's next byte lies in the file
     end: int  # where the body ends, which a server may put before the end that was asked for
 
-    async def read(self, start: int, end: int) -> bytes:
+    async def read(self, start: int, end: int) -> list[bytes]:
         while self.offset < start:
-            await self._read_to(min(self.offset + _CHUNK, start))
-        return await self._read_to(min(end, self.end))
-
-    async def _read_to(self, end: int) -> bytes:
-        chunks = []
+            await self._next_piece(min(self.offset + _SKIPPED_AT_ONCE, start))
+        pieces, end = [], min(end, self.end)
         while self.offset < end:
-            if not (chunk := await self.response.content.read(end - self.offset)):
+            pieces.append(await self._next_piece(end))
+        return pieces
+
+    async def _next_piece(self, end: int) -> bytes:
+        chunks, enough, body = [], min(self.offset + _LEAST_PIECE, end), self.response.content
+        while self.offset < enough:
+            if end == self.end:  # `read` would join all that has come, which is a copy.
+                chunk, ends_http_chunk = await body.readchunk()
+            else:
+                chunk, ends_http_chunk = await body.read(end - self.offset), False
+            if not (chunk or ends_http_chunk):
                 raise OSError(f"the reply ended at offset {self.offset}, before {end}")
             chunks.append(chunk)
             self.offset += len(chunk)
@@ -73,7 +82,7 @@ class HttpStore(Store):
     def stat(self, url: str, known: RemoteFile | None = None) -> RemoteFile:
         return self._run(self._stat, url, known)
 
-    def fetch(self, file: RemoteFile, start: int, end: int) -> bytes:
+    def fetch(self, file: RemoteFile, start: int, end: int) -> Pieces:
         return self._run(self._fetch, file, start, end)
 
     def is_folder(self, url: str) -> bool:
@@ -121,20 +130,20 @@ class HttpStore(Store):
         has_ranges = response.status != 200
         return RemoteFile(url, size, _version(response), has_ranges, is_encoded, evidence)
 
-    async def _fetch(self, file: RemoteFile, start: int, end: int) -> bytes:
-        parts = []
+    async def _fetch(self, file: RemoteFile, start: int, end: int) -> Pieces:
+        pieces = []
         while start < end:
             reply = self._take_open_reply(file, start) or await self._ask(file, start, end)
             try:
-                parts.append(await reply.read(start, end))
+                pieces += await reply.read(start, end)
             except BaseException:
                 reply.response.close()
                 raise
             start = reply.offset
             self._put_away(reply)
         if file.evidence and file.has_ranges:
-            file.evidence.add_sample(parts[-1], end)
-        return b"".join(parts)
+            file.evidence.add_sample(b"".join(piece[-SAMPLE_BYTES:] for piece in pieces[-2:]), end)
+        return Pieces(pieces)
 
     def _take_open_reply(self, file: RemoteFile, start: int) -> _Reply | None:
         usable = [r for r in self._open_replies if r.file == file and r.offset <= start]
@@ -192,7 +201,7 @@ class HttpStore(Store):
     async def _still_has(self, file: RemoteFile, sample: Sample) -> bool:
         reply = await self._ask(file, sample.start, sample.end, vouched=True)
         async with reply.response:
-            return zlib.crc32(await reply.read(sample.start, sample.end)) == sample.crc
+            return zlib.crc32(b"".join(await reply.read(sample.start, sample.end))) == sample.crc
 
 
 def _close_all(replies: list[_Reply]) -> None:

@@ -12,6 +12,7 @@ from typing import IO, Any, TypeVar
 from recfeed._base.fork import ForkSafeLock
 from recfeed._base.log import logger
 from recfeed._storage.failures import Busy, is_lasting, translated
+from recfeed._storage.pieces import Pieces
 from recfeed._storage.remote_file import RemoteFile
 from recfeed._storage.stores import Store
 from recfeed._storage.urls import (
@@ -51,10 +52,10 @@ class Storage:
 
     def fetch(
         self, file: RemoteFile, start: int, end: int, stop: threading.Event | None = None
-    ) -> bytes:
+    ) -> Pieces:
         """The bytes from `start` to `end`, which must lie within the file. `stop` ends retries."""
 
-        def whole_range(store: Store) -> bytes:
+        def whole_range(store: Store) -> Pieces:
             data = store.fetch(file, start, end)
             if len(data) != end - start:
                 raise OSError(f"{end - start} bytes were asked for, and {len(data)} came")
@@ -161,7 +162,7 @@ class _ForwardFile(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         start, end = self._offset, min(self._offset + len(buffer), self._file.size)
         if start < end:
-            buffer[: end - start] = self._storage.fetch(self._file, start, end)
+            buffer[: end - start] = bytes(self._storage.fetch(self._file, start, end))
         self._offset = end
         return end - start
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, cast
 from urllib.parse import unquote
 
+from recfeed._storage.pieces import Pieces
 from recfeed._storage.remote_file import RemoteFile
 
 _VERSION_FIELDS = ("ETag", "etag", "generation", "LastModified", "last_modified", "mtime")
@@ -40,17 +41,17 @@ class Store:
         is_encoded = info.get("contentEncoding") == "gzip"
         return RemoteFile(url, info["size"], str(version), is_encoded=is_encoded)
 
-    def fetch(self, file: RemoteFile, start: int, end: int) -> bytes:
+    def fetch(self, file: RemoteFile, start: int, end: int) -> Pieces:
         from fsspec.spec import AbstractBufferedFile
 
         if self._may_read_ahead:
             # The default `cat_file` reads through a file object, which adds a block to each read.
             with self._system.open(file.url, "rb") as opened:
                 if isinstance(opened, AbstractBufferedFile):
-                    return cast(bytes, opened.cache.fetcher(start, end))
+                    return Pieces([opened.cache.fetcher(start, end)])
             self._may_read_ahead = False
         system = self._undecoding_system if file.is_encoded else self._system
-        return cast(bytes, system.cat_file(file.url, start=start, end=end))
+        return Pieces([system.cat_file(file.url, start=start, end=end)])
 
     def is_folder(self, url: str) -> bool:
         return bool(self._system.info(url)["type"] == "directory")
