@@ -20,14 +20,11 @@ pytest.importorskip("aiohttp")
 LONG_AGO = formatdate(1e9, usegmt=True)
 
 
-class Waits(list):
-    """Stands in for the event that retries wait on."""
-
-    def wait(self, seconds):
-        self.append(seconds)
-
-    def __bool__(self):
-        return True
+@pytest.fixture
+def waits(monkeypatch):
+    """The pauses between tries, which are noted and not made."""
+    monkeypatch.setattr(storage, "pause", (noted := []).append)
+    return noted
 
 
 def refuse(server, *retry_afters):
@@ -35,23 +32,23 @@ def refuse(server, *retry_afters):
     server.intercept = lambda _: (after := next(answers, None)) and (429, {"Retry-After": after})
 
 
-def test_waits_that_the_server_asks_for_cost_no_try(server, caplog):
-    client, waits = storage.Storage(), Waits()
+def test_waits_that_the_server_asks_for_cost_no_try(server, waits, caplog):
+    client = storage.Storage()
     file = client.stat(publish(server, [b"one"]) + "?HUSH")
     refuse(server, *["2"] * 6, "soon", "-1", LONG_AGO, formatdate(time.time() + 60, usegmt=True))
-    assert len(client.fetch(file, 0, 4, waits)) == 4
+    assert len(client.fetch(file, 0, 4)) == 4
     assert waits == [2] * 6 + [0] * 3 + [pytest.approx(60, abs=20)]
     assert "as the server asks" in caplog.text
     assert "HUSH" not in caplog.text
 
 
 @pytest.mark.parametrize(("after", "waited"), [("100", [100] * 3), ("9" * 400, [])])
-def test_patience_has_an_end(server, after, waited):
-    client, waits = storage.Storage(), Waits()
+def test_patience_has_an_end(server, waits, after, waited):
+    client = storage.Storage()
     file = client.stat(publish(server, [b"one"]))
     refuse(server, *[after] * 9)
     with pytest.raises(OSError, match=r"wait over 300 s.*429"):
-        client.fetch(file, 0, 4, waits)
+        client.fetch(file, 0, 4)
     assert waits == waited
 
 

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 
+from recfeed._base.cancellation import still_wanted
 from recfeed._fields.recipe import Recipe
 from recfeed._fields.rows import RawBatch
 from recfeed._loading.memory_plan import MemoryPlan
@@ -10,7 +11,6 @@ from recfeed._loading.order import RankSlice, Segment
 from recfeed._loading.settings import Settings
 from recfeed._loading.transport import Transport
 from recfeed._native import Budget, Pipeline, SeekPoints, Source, Stopped
-from recfeed._storage.block_cache import still_wanted
 
 ASSUME_SLOW_READS = False  # Lets tests have records read ahead on any storage.
 

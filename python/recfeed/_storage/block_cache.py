@@ -8,17 +8,17 @@ A reader that knows what it will read says so with `expect`, and then just that 
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import wait
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from functools import partial
 
-from recfeed._native import Stopped
+from recfeed._base.cancellation import still_wanted
 from recfeed._storage.daemon_pool import DaemonPool
 from recfeed._storage.expected_blocks import Block, ExpectedBlocks, as_blocks
+from recfeed._storage.pieces import Pieces
 from recfeed._storage.remote_file import RemoteFile
 from recfeed._storage.storage import Storage
+from recfeed._storage.waiting import result_of
 
 _LEAST_BLOCK, _MOST_BLOCK = 64 << 10, 2 << 20
 _LEAST_GAP = 256 << 10  # Fetching a gap of this size costs less than another request.
@@ -28,13 +28,9 @@ _SAFE_AHEAD = 6 << 20  # Fits in _MOST_HELD for all eight shards that a shuffle 
 _MOST_STREAMS = 16
 _MOST_EXPECTED = 48 << 20  # Leaves room in _MOST_HELD for the longest stream.
 _MOST_REQUESTS, _MOST_UNDER_WAY = 32, 16 << 20
-_POLL_SECONDS = 0.05
 
 # Each request under way may hold one more block: a client's copy, or a dropped stream's block.
 _MOST_BYTES = _MOST_HELD + _MOST_UNDER_WAY
-
-# A read that waits for the network raises Stopped once its thread's callback returns False.
-still_wanted: ContextVar[Callable[[], bool]] = ContextVar("still_wanted", default=lambda: True)
 
 
 class _ReadAhead:
@@ -95,10 +91,10 @@ class _ProcessState:
         self.pool = DaemonPool(_MOST_REQUESTS, _MOST_UNDER_WAY, "recfeed-fetch")
         self.streams: list[_ReadAhead] = []  # Least recently read first.
         self.expected = ExpectedBlocks()
-        self.stop = threading.Event()
+        self.closed = threading.Event()
 
     def request(self, block: Block) -> None:
-        fetch = partial(self._storage.fetch, block.file, block.start, block.end, self.stop)
+        fetch = partial(_fetch, self._storage, block.file, block.start, block.end, self.closed)
         block.data = self.pool.submit(fetch, block.size)
 
 
@@ -171,14 +167,12 @@ class BlockCache:
                 block = stream.block_at(offset)
         assert block.data
         try:
-            while not (block.data.done() or wait([block.data], _POLL_SECONDS).done):
-                if not still_wanted.get()():
-                    raise Stopped
-            return block.data.result().at(offset - block.start)[:size]
+            return result_of(block.data).at(offset - block.start)[:size]
         except Exception:
             with state.lock:  # Drop what failed, so that the next read makes a new request.
                 state.streams[:] = [other for other in state.streams if other is not stream]
                 state.expected.discard(_has_failed)
+            self._require_open()
             raise
 
     def clear(self) -> None:
@@ -192,7 +186,7 @@ class BlockCache:
         self._closed = True
         self.clear()  # Takes the lock, so no read is still submitting requests after this.
         self._state().pool.close()
-        self._state().stop.set()
+        self._state().closed.set()
 
     def _state(self) -> _ProcessState:
         """A child of fork starts afresh, because the pool's threads do not survive a fork."""
@@ -257,6 +251,14 @@ class BlockCache:
                 longest.end = longest.blocks.pop().start
             if not longest.blocks:
                 streams.remove(longest)
+
+
+def _fetch(
+    storage: Storage, file: RemoteFile, start: int, end: int, closed: threading.Event
+) -> Pieces:
+    """Runs on the pool. It must not refer to the block, or a dropped one would still be fetched."""
+    still_wanted.set(lambda: not closed.is_set())
+    return storage.fetch(file, start, end)
 
 
 def _has_failed(block: Block) -> bool:

@@ -4,7 +4,6 @@ import errno
 import gzip
 import io
 import os
-import threading
 import zlib
 from collections.abc import Callable, Mapping
 from typing import IO, Any, TypeVar
@@ -23,6 +22,7 @@ from recfeed._storage.urls import (
     root_of,
     without_causes,
 )
+from recfeed._storage.waiting import pause
 
 _T = TypeVar("_T")
 
@@ -50,10 +50,8 @@ class Storage:
         """The result equals `known`, an earlier one, if the file is still that one."""
         return self._request(url, lambda store: store.stat(url, known))
 
-    def fetch(
-        self, file: RemoteFile, start: int, end: int, stop: threading.Event | None = None
-    ) -> Pieces:
-        """The bytes from `start` to `end`, which must lie within the file. `stop` ends retries."""
+    def fetch(self, file: RemoteFile, start: int, end: int) -> Pieces:
+        """The bytes from `start` to `end`, which must lie within the file."""
 
         def whole_range(store: Store) -> Pieces:
             data = store.fetch(file, start, end)
@@ -61,7 +59,7 @@ class Storage:
                 raise OSError(f"{end - start} bytes were asked for, and {len(data)} came")
             return data
 
-        return self._request(file.url, whole_range, stop)
+        return self._request(file.url, whole_range)
 
     def is_file(self, path: str) -> bool:
         if not is_url(path):
@@ -93,9 +91,7 @@ class Storage:
         """The files that match."""
         return self._request(pattern, lambda store: store.glob(pattern))
 
-    def _request(
-        self, url: str, request: Callable[[Store], _T], stop: threading.Event | None = None
-    ) -> _T:
+    def _request(self, url: str, request: Callable[[Store], _T]) -> _T:
         """A wait that the server asks for costs no try, and comes out of `_PATIENCE`."""
         delays, patience = iter(_RETRY_DELAYS), _PATIENCE
         while True:
@@ -118,8 +114,7 @@ class Storage:
             if asked >= _NOTABLE_WAIT and not self._has_warned:
                 self._has_warned = True
                 logger.warning("%s; waiting %.0f s, as the server asks", str(shown), asked)
-            if (stop or threading.Event()).wait(delay):
-                raise ValueError("the dataset is closed")
+            pause(delay)
 
     def _store(self, root: str) -> Store:
         key = os.getpid(), root  # fsspec's clients do not survive a fork.
