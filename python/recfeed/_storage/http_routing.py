@@ -3,6 +3,7 @@
 import ipaddress
 import os
 import re
+from base64 import b64encode
 from contextlib import suppress
 from typing import Any
 from urllib.parse import quote, urlsplit
@@ -50,6 +51,10 @@ class _ProxiedRequest(_Request):
 
     def __init__(self, method: str, url: URL, proxy: URL | None = None, **options: Any) -> None:
         super().__init__(method, url, proxy=proxy or proxy_for(url), **options)
+        # Older aiohttp leaves this out on a connection that it reuses. A tunnel needs it just once.
+        if self.proxy and self.proxy.user and url.scheme == "http":
+            login = f"{self.proxy.user}:{self.proxy.password or ''}".encode()
+            self.headers.setdefault("Proxy-Authorization", f"Basic {b64encode(login).decode()}")
 
 
 def proxy_for(url: URL) -> URL | None:
