@@ -15,6 +15,7 @@ static const rf_payload_kind *const PAYLOAD_KINDS[] = {
     &rf_example_payload,
     &rf_image_record_payload,
     &rf_image_file_payload,
+    &rf_tar_sample_payload,
 };
 
 const rf_field_kind *rf_field_kind_named(const char *name) {

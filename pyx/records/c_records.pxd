@@ -98,6 +98,38 @@ cdef extern from "records/containers/reader.h" nogil:
     void rf_reader_release(rf_reader *reader)
 
 
+cdef extern from "records/containers/tar.h" nogil:
+    ctypedef enum rf_tar_verdict:
+        RF_TAR_SOUND
+
+    ctypedef struct rf_tar_entry:
+        rf_bytes name
+        bint is_file
+
+    rf_tar_verdict rf_tar_entry_at(rf_stream *stream, uint64_t offset, rf_tar_entry *entry)
+    uint64_t rf_tar_entry_size(const rf_tar_entry *entry)
+    void rf_shard_seek(rf_shard *shard, rf_stream *stream, uint64_t offset)
+    rf_status rf_shard_settle(rf_stream *stream, rf_status status, rf_place place, rf_error *error)
+    void rf_stream_release(rf_stream *stream)
+
+
+cdef extern from "records/payloads/members.h" nogil:
+    ctypedef struct rf_member:
+        rf_bytes extension
+        rf_bytes data
+
+    ctypedef struct rf_members:
+        rf_member *items
+        size_t count
+
+    rf_status rf_members_parse(rf_bytes payload, rf_arena *scratch, rf_members *members,
+                               rf_error *error)
+
+
+cdef extern from "records/payloads/number_text.h" nogil:
+    size_t rf_count_words(rf_bytes text)
+
+
 cdef extern from "records/payloads/image_record.h" nogil:
     ctypedef struct rf_image_record:
         rf_bytes labels

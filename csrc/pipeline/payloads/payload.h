@@ -6,6 +6,7 @@
 #include "pipeline/recipe.h"
 #include "records/payloads/example.h"
 #include "records/payloads/image_record.h"
+#include "records/payloads/members.h"
 
 /* Marks a parameter that only the signature of a table asks for. */
 #define RF_UNUSED __attribute__((unused))
@@ -43,8 +44,9 @@ typedef union {
 typedef struct {
     const rf_recipe *recipe;
     rf_arena *scratch;
-    rf_entry *entries; /* One for each of the recipe's keys. */
-    rf_entry *lists;   /* The same among the feature lists. NULL until a field needs one. */
+    rf_entry *entries;  /* One for each of the recipe's keys. */
+    rf_entry *lists;    /* The same among the feature lists. NULL until a field needs one. */
+    rf_members members; /* Of a tar sample, which also uses `example` to walk its values. */
     union {
         rf_example example;
         rf_image_record image_record;
@@ -67,4 +69,5 @@ struct rf_payload_kind {
     rf_status (*verdict)(const rf_payload *payload, rf_error *error);
 };
 
-extern const rf_payload_kind rf_example_payload, rf_image_record_payload, rf_image_file_payload;
+extern const rf_payload_kind rf_example_payload, rf_image_record_payload, rf_image_file_payload,
+    rf_tar_sample_payload;

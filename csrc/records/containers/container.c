@@ -2,10 +2,10 @@
 
 #include <inttypes.h>
 
-extern const rf_container rf_tfrecord, rf_recordio;
+extern const rf_container rf_tfrecord, rf_recordio, rf_webdataset;
 
 /* TFRecord comes first because a checksum is stronger evidence than a magic word. */
-const rf_container *const rf_containers[] = {&rf_tfrecord, &rf_recordio, NULL};
+const rf_container *const rf_containers[] = {&rf_tfrecord, &rf_recordio, &rf_webdataset, NULL};
 
 const rf_container *rf_container_named(const char *name) {
     for (int i = 0; rf_containers[i]; i++)

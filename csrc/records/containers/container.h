@@ -19,6 +19,7 @@ enum { RF_HEAD_SIZE = 512 };
 typedef struct {
     uint64_t start, end;
     uint64_t payload_size;
+    uint64_t payload_start; /* Only where the framing before a payload varies in size. */
 
     /* Only for a payload that is stored in several parts. Other containers leave these zero. */
     uint64_t last_part; /* The offset of the last part. */
@@ -30,6 +31,7 @@ typedef struct {
     const char *name;       /* As in `format=`. */
     const char *title;      /* As in messages. */
     uint64_t payload_limit; /* A payload must be smaller than this. 0 means no limit. */
+    bool has_end_marker;    /* So a frame that ends a file is for `measure` to judge. */
 
     /* Whether `bytes` begin with the header of a record. There may be too few of them. */
     bool (*begins)(rf_bytes bytes);
@@ -40,7 +42,7 @@ typedef struct {
 
     /* Reads the header at `frame->start` and fills in the rest of `frame`. The caller checks
      * that the data reaches `frame->end`. May stop once the payload is known to be over
-     * `max_payload`. Fails with RF_CORRUPT_RECORD. */
+     * `max_payload`. Fails with RF_CORRUPT_RECORD, or says RF_END if what is left is no record. */
     rf_status (*measure)(rf_stream *stream, uint64_t max_payload, rf_frame *frame, rf_error *error);
 
     /* Copies out the payload of a measured frame, and checks it. */

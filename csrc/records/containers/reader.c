@@ -15,6 +15,10 @@ void rf_reader_start(rf_reader *reader, const rf_source *source, rf_budget *budg
         .source = source, .stream.budget = budget, .joined.budget = budget, .step.budget = budget};
 }
 
+static inline bool must_be_measured(const rf_shard *shard, const uint64_t *starts) {
+    return shard->container->has_end_marker && starts[1] == shard->file.size;
+}
+
 /* The usual case: one read, and the payload is borrowed from the stream. */
 static bool unframe_span(rf_stream *stream, const rf_shard *shard, const uint64_t *starts,
                          size_t following, rf_bytes *payload) {
@@ -35,7 +39,7 @@ static inline bool unframe_held(const rf_stream *stream, const rf_shard *shard,
                                 const uint64_t *starts, rf_bytes *payload) {
     size_t span = starts[1] - starts[0];
     return stream->file == &shard->file && !stream->unchecked && span &&
-           rf_stream_holds(stream, starts[0], span) &&
+           rf_stream_holds(stream, starts[0], span) && !must_be_measured(shard, starts) &&
            shard->container->unframe((rf_bytes){stream->buffer + (starts[0] - stream->start), span},
                                      payload) &&
            rf_source_allows(shard->source, payload->size);
@@ -58,7 +62,7 @@ static rf_status fetch_span(rf_reader *reader, rf_shard *shard, const uint64_t *
                             size_t following, rf_bytes *payload, rf_error *error) {
     rf_stream *stream = &reader->stream;
     rf_shard_seek(shard, stream, starts[0]);
-    bool trusted = starts[1] - starts[0] <= TRUSTED_SPAN;
+    bool trusted = starts[1] - starts[0] <= TRUSTED_SPAN && !must_be_measured(shard, starts);
     if (trusted && unframe_span(stream, shard, starts, following, payload))
         return RF_OK;
 

@@ -171,8 +171,12 @@ __attribute__((always_inline)) static inline bool next_run(rf_wire *wire, rf_val
                 wire->state = RF_WIRE_MALFORMED;
             return !ends_mid_number;
         }
-    } while (values->form != RF_ONE_LIST && next_list(wire, values));
-    return false;
+    } while (values->form > RF_BARE_RUN && next_list(wire, values));
+    if (values->form != RF_BARE_RUN)
+        return false;
+    *run = rf_message_bytes(values->feature_rest);
+    values->form = RF_ONE_LIST;
+    return true;
 }
 
 bool rf_values_next(rf_example *example, rf_values *values, rf_bytes *run) {

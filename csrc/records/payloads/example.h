@@ -38,8 +38,9 @@ typedef struct {
     rf_message entry_rest, list_rest;
 } rf_steps;
 
-/* Where values lie. Each form uses more of the members of rf_values than the one before. */
-typedef enum { RF_ONE_LIST, RF_MERGED_LISTS, RF_STEPS } rf_values_form;
+/* Where values lie. Each form uses more of the members of rf_values than the one before.
+ * RF_BARE_RUN is for other payloads: `feature_rest` is one string, or one run of packed numbers. */
+typedef enum { RF_ONE_LIST, RF_BARE_RUN, RF_MERGED_LISTS, RF_STEPS } rf_values_form;
 
 /* The values of one Feature, or of all a feature list's steps (see feature_list.h), as a walk that
  * can be copied to start again. */
@@ -52,6 +53,10 @@ typedef struct {
         rf_steps steps;        /* RF_STEPS */
     };
 } rf_values;
+
+static inline rf_values rf_bare_values(rf_kind kind, rf_bytes run) {
+    return (rf_values){kind, RF_BARE_RUN, .feature_rest = {run.data, run.data + run.size}};
+}
 
 static inline rf_example rf_example_begin(rf_bytes payload, rf_example_map map,
                                           uint32_t max_nesting) {

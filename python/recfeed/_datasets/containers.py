@@ -15,9 +15,9 @@ class Container:
     title: str
     payload: str  # what its records usually hold
     suffixes: tuple[str, ...]  # The first of each is the one that we write.
-    index_suffixes: tuple[str, ...]
+    index_suffixes: tuple[str, ...]  # Empty if it has no index files.
     index_line: str
-    has_checksums: bool
+    has_checksums: bool  # of the payloads
 
     @property
     def has_keys(self) -> bool:
@@ -52,7 +52,16 @@ TFRECORD = Container(
     index_line="{offset} {size}\n",
     has_checksums=True,
 )
-CONTAINERS = {container.name: container for container in (RECORDIO, TFRECORD)}
+WEBDATASET = Container(
+    name="webdataset",
+    title="WebDataset",
+    payload="tar sample",
+    suffixes=(".tar", ".tgz"),
+    index_suffixes=(),
+    index_line="",
+    has_checksums=False,
+)
+CONTAINERS = {container.name: container for container in (RECORDIO, TFRECORD, WEBDATASET)}
 
 SUFFIXES: tuple[str, ...] = tuple(
     suffix for each in CONTAINERS.values() for suffix in each.suffixes

@@ -25,7 +25,7 @@ class Dataset:
     damage takes one position, and asking for that position raises.
 
     Attributes:
-        format: "recordio" or "tfrecord".
+        format: "recordio", "tfrecord" or "webdataset".
         compression: None, "gzip" or "zlib". If the shards differ, the first compressed one's.
         paths: The files, in order. URLs are without their user info and query.
     """
@@ -94,12 +94,13 @@ class Dataset:
         return self[position]
 
     def examples(self, schema: Schema | None = None) -> Iterator[dict[str, Any]]:
-        """Iterates over the records as tf.Examples.
+        """Iterates over the records as tf.Examples, or as WebDataset samples.
 
         With no schema, each feature is a 1-D array or a list of bytes. With one, the features that
         it names have its types and shapes, and byte strings are nested lists, or plain `bytes`.
         """
-        return self._parsed(parsers.example_parser(schema, *self._files.options.parsing_limits))
+        limits, holder = self._files.options.parsing_limits, self._files.featured
+        return self._parsed(parsers.example_parser(schema, *limits, holder))
 
     def sequence_examples(
         self, schema: Schema | None = None
@@ -108,7 +109,8 @@ class Dataset:
 
         The context is as in `examples`. A feature list has one such value for each step.
         """
-        return self._parsed(parsers.sequence_parser(schema, *self._files.options.parsing_limits))
+        limits, holder = self._files.options.parsing_limits, self._files.featured
+        return self._parsed(parsers.sequence_parser(schema, *limits, holder))
 
     def schema(self, records: int | None = None) -> dict[str, Feature]:
         """Infers the features of the Examples. It prints as Python to paste as `schema=`.
@@ -119,11 +121,11 @@ class Dataset:
         Raises:
             SchemaError: None of those records is an Example.
         """
-        sample = self._files.sound_records()
+        sample, holder = self._files.sound_records(), self._files.featured
         if records is None:
-            return inference.infer(inference.default_sample(sample), self._max_nesting)
+            return inference.infer(inference.default_sample(sample), self._max_nesting, holder)
         count = checks.integer("records", records, 1, sys.maxsize)
-        return inference.infer(islice(sample, count), self._max_nesting)
+        return inference.infer(islice(sample, count), self._max_nesting, holder)
 
     def declared_schema(self) -> dict[str, Any]:
         """The schema that a TFDS folder's features.json states. Images are `ImageFeature`s.
@@ -202,11 +204,11 @@ def open(
     max_nesting: int = MAX_NESTING,
     storage_options: Mapping[str, Any] | None = None,
 ) -> Dataset:
-    """Opens RecordIO or TFRecord files. Format and compression are told by content.
+    """Opens RecordIO, TFRecord or tar files. Format and compression are told by content.
 
     Args:
-        source: A file, a folder of shards, a glob, "name@100", or a list of these. Each may be
-            a URL, such as "s3://...", "gs://..." or "https://...".
+        source: A file, a folder of shards, a glob, "name@100", "{000..099}.tar", or a list of
+            these. Each may be a URL, such as "s3://...", "gs://..." or "https://...".
         on_error: What iteration does with a damaged record: "raise", after which the same
             iterator goes on, or "skip", which lists it in `errors`.
         max_errors: With "skip", raise at faults past this many in one pass.

@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from recfeed._base.errors import FormatError
-from recfeed._datasets.containers import CONTAINERS
+from recfeed._datasets import tar_shards
+from recfeed._datasets.containers import CONTAINERS, WEBDATASET
 from recfeed._native import Source
 from recfeed._storage.block_cache import BlockCache
 from recfeed._storage.urls import is_url
@@ -17,7 +18,6 @@ _OPENED_AT_ONCE = 8
 # How other files start, and what to say about them. Archives may hold records as they are.
 _ARCHIVES = {
     rb"PK\x03\x04": "a zip archive; unpack it first",
-    rb".{257}ustar": "a tar archive; unpack it first",
     rb"7z\xbc\xaf|Rar!\x1a": "a 7z or RAR archive; unpack it first",
     rb"BZh[1-9]1AY|\xfd7zXZ\0|\x28\xb5\x2f\xfd|\x04\x22\x4d\x18": (
         "compressed with bzip2, xz, Zstandard or LZ4; decompress it first (gzip and zlib are read)"
@@ -57,6 +57,8 @@ def open_shards(source: Source, locations: list[str], cache: BlockCache) -> Sour
             if head and not source.format(number):
                 _search_or_refuse(source, number, head)
             if format := source.format(number):
+                if format == WEBDATASET.name and not first_of_format:
+                    tar_shards.require_samples(source, number)
                 first_of_format.setdefault(format, path)
             if len(first_of_format) > 1:
                 mix = " and ".join(f"{path} is {kind}" for kind, path in first_of_format.items())
@@ -82,8 +84,9 @@ def _open_each(source: Source, paths: list[str], cache: BlockCache) -> Iterable[
         return list(pool.map(open_one, range(len(paths))))
 
 
-def starts_with_record(path: str) -> bool:
-    return os.path.isfile(path) and _glance_at(path).format(0) is not None
+def format_of(path: str) -> str | None:
+    """The container that a local file begins as, if any."""
+    return _glance_at(path).format(0) if os.path.isfile(path) else None
 
 
 def is_compressed(path: str) -> bool:
@@ -97,6 +100,8 @@ def _glance_at(path: str) -> Source:
 
 
 def _search_or_refuse(source: Source, number: int, head: bytes) -> None:
+    if tar_shards.is_empty_archive(source, number):
+        return
     kind = _recognise(head, _ARCHIVES)
     if not kind:
         source.search_format(number)

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from recfeed._base.errors import FormatError
 from recfeed._base.log import logger
-from recfeed._datasets import listing, shard_names, split_parts
+from recfeed._datasets import braces, listing, shard_names, split_parts
 from recfeed._datasets.splits import Part
 from recfeed._storage.storage import Storage
 from recfeed._storage.urls import (
@@ -105,13 +105,17 @@ def _expand(name: str, storage: Storage) -> list[str]:
     if shards := _numbered_set(name):
         shard_names.require_complete(list(filter(os.path.exists, shards)), shards)
         return shards
-    if re.search(r"[*?[]", name):
-        return _among_matches(name, glob.glob(name, recursive=True))
-    return [name]
+    is_glob = re.search(r"[*?[]", name)
+    matches = glob.glob(name, recursive=True) if is_glob else []
+    if not matches and (names := braces.expand(name)):
+        return [path for each in names for path in _expand(each, storage)]
+    return _among_matches(name, matches) if is_glob else [name]
 
 
 def _expand_url(url: str, storage: Storage) -> list[str]:
     """Goes by the name as far as it can, since each question costs a request."""
+    if urls := _expand_url_braces(url, storage):
+        return [path for each in urls for path in _expand_url(each, storage)]
     if has_query(url):
         return [url]
     path = url.partition("://")[2].partition("/")[2]
@@ -122,6 +126,15 @@ def _expand_url(url: str, storage: Storage) -> list[str]:
     if not listing.is_named_as_records(url) and storage.is_folder(url):
         return _in_folder(url, storage)
     return [url]
+
+
+def _expand_url_braces(url: str, storage: Storage) -> list[str]:
+    """Empty unless the URL's path is a brace pattern, and no file has that very name."""
+    address, mark, query = url.partition("?") if has_query(url) else (url, "", "")
+    path = address.partition("://")[2].partition("/")[2]
+    if not (paths := braces.expand(path)) or storage.is_file(url):
+        return []
+    return [address.removesuffix(path) + each + mark + query for each in paths]
 
 
 def _numbered_set(name: str) -> list[str]:
@@ -140,6 +153,7 @@ def _among_matches(pattern: str, matches: list[str]) -> list[str]:
     paths = [path for path in matches if not (listing.is_side_file(path) or os.path.isdir(path))]
     if not paths:
         raise FormatError(f"matches no record file, only {listing.describe(matches)}", pattern)
+    paths = listing.without_rivals_of_tars(paths)
     families = shard_names.families(map(display_name, paths))
     if (
         len({path.rpartition("-of-")[2] for path in paths if shard_names.is_numbered_shard(path)})

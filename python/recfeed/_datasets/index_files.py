@@ -28,7 +28,8 @@ def candidates(path: str, container: Container, storage: Storage) -> list[str]:
         return []
     names = [stem + ending for stem in _stems(path) for ending in container.index_suffixes]
     found = list(filter(storage.is_file, names))
-    for other in set(CONTAINERS.values()) - {container}:  # Containers can share an index's suffix.
+    indexed = {each for each in CONTAINERS.values() if each.index_suffixes}
+    for other in indexed - {container}:  # Containers can share an index's suffix.
         neighbour = os.path.splitext(path)[0] + other.suffixes[0]
         theirs = usual_path(neighbour, other)
         if theirs in found and neighbour != path and storage.is_file(neighbour):

@@ -3,6 +3,7 @@
 import statistics
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from typing import NamedTuple
 from recfeed._base.errors import Error
 from recfeed._base.log import logger
 from recfeed._datasets import insightface, tfds_features
+from recfeed._datasets.member_roles import IMAGE_EXTENSIONS, LABEL_MEMBER, MemberRoles, alternatives
 from recfeed._datasets.record_set import RecordSet
 from recfeed._datasets.roles import (
     DECIDING_RECORDS,
@@ -22,7 +24,9 @@ from recfeed._datasets.roles import (
 from recfeed._datasets.selection import Selection
 from recfeed._datasets.survey import IMAGE, LABEL, Features, Outline, Sizes, Survey, raw_keys_of
 from recfeed._fields import stored_boxes
+from recfeed._fields.payloads import FEATURED, TAR_SAMPLE
 from recfeed._fields.raw_pixels import RawPixels
+from recfeed._fields.schema_fields import AnyFeature, Schema, image_features
 from recfeed._fields.stored_boxes import BoxKeys
 from recfeed._images.decode import RawShape, StoredImage
 
@@ -47,6 +51,15 @@ class Layout(NamedTuple):
         of_boxes = self.box_keys.classes if self.box_keys else None
         return tfds_features.classes(records, of_boxes or self.label_key)
 
+    def leading(self, features: Schema) -> dict[str, AnyFeature]:
+        """`features`, in which one that follows "jpg" follows an image key such as "jpg;png"."""
+        names = set(alternatives(self.image_key)) - set(image_features(features))
+        return dict(features) | {
+            key: replace(feature, follows=self.image_key)
+            for key, feature in image_features(features).items()
+            if feature.follows in names and ";" in self.image_key
+        }
+
 
 def find_layout(
     selection: Selection,
@@ -63,12 +76,16 @@ def find_layout(
     There is no warning about the features in `read`, since the user gets those anyway.
     """
     records, are_faces = selection.records, False
-    if records.payload != "example" and (image_key is not None or label_key is not None):
-        raise ValueError("image_key and label_key name features, which only TFRecord data has")
-    if records.payload != "example" and read:
-        raise ValueError("features names parts of an Example, which only TFRecord data has")
+    if records.payload not in FEATURED and (image_key is not None or label_key is not None):
+        raise ValueError(
+            "image_key and label_key name features, which only TFRecord data and tars have"
+        )
+    if records.payload not in FEATURED and read:
+        raise ValueError("features names parts of records, which only TFRecord data and tars have")
     if records.payload == "image file" and boxes:
         raise ValueError("boxes=True needs record files: class folders have no boxes")
+    if records.payload == TAR_SAMPLE.name and boxes:
+        raise ValueError("boxes=True needs record files; features= gives a tar sample's members")
     if not boxes:
         are_faces, bookkeeping = insightface.recognise(records)
         selection = selection.without(bookkeeping)
@@ -80,6 +97,8 @@ def find_layout(
     if records.payload == "example":
         layout = _of_examples(records, survey, image_key, label_key, boxes, read)
         return selection, layout._replace(raw=given) if image_shape else layout
+    if records.payload == TAR_SAMPLE.name:
+        return selection, _of_tar_samples(survey, image_key, label_key, read)._replace(raw=given)
     layout = Layout(survey.sizes, _first_image(survey, IMAGE), raw=given)
     if boxes:  # An image record's boxes are its labels.
         _look_for_boxes(survey, lambda features: len(stored_boxes.of_label(features[LABEL])))
@@ -128,6 +147,22 @@ def _of_examples(
     return Layout(survey.sizes, image, image_key, label_key, width, raw=raw, box_keys=box_keys)
 
 
+def _of_tar_samples(
+    survey: Survey, image_key: str | None, label_key: str | None, read: Collection[str]
+) -> Layout:
+    if not (first := list(islice(survey, DECIDING_RECORDS))):  # Any record will get its own error.
+        image_key = image_key or ";".join(IMAGE_EXTENSIONS)
+        return Layout(survey.sizes, None, image_key, label_key or LABEL_MEMBER, 1)
+    roles = MemberRoles([e.features for e in first], image_key, label_key, first[0].place, read)
+    for remark in roles.remarks():
+        logger.warning("%s: %s", first[0].place[0], remark)
+    names = alternatives(roles.label_key) if roles.label_key else []
+    widths = (each.word_counts.get(name) for each in first for name in names)
+    width = (_commonest(filter(None, widths)) or 1) if names else 0
+    image = _first_image(survey, *alternatives(roles.image_key))
+    return Layout(survey.sizes, image, roles.image_key, roles.label_key or "", width)
+
+
 def declared_box_keys(records: RecordSet, examples: Iterable[Features]) -> BoxKeys | None:
     """TFDS's boxes, unless the Examples have the Object Detection API's too."""
     if any(example.keys() & stored_boxes.SIDE_KEYS for example in examples):
@@ -149,8 +184,8 @@ def _further(survey: Survey) -> Iterator[Outline]:
             return
 
 
-def _first_image(survey: Survey, key: str) -> StoredImage | None:
-    found = (each.images.get(key) for each in _further(survey))
+def _first_image(survey: Survey, *keys: str) -> StoredImage | None:
+    found = (each.images.get(key) for each in _further(survey) for key in keys)
     return next(filter(None, found), None)
 
 

@@ -7,7 +7,15 @@ from itertools import filterfalse
 from typing import NamedTuple
 
 from recfeed._base.errors import FormatError
-from recfeed._datasets import containers, detection, replacing, shard_names, splits, tfds
+from recfeed._datasets import (
+    containers,
+    detection,
+    replacing,
+    shard_names,
+    splits,
+    tar_shards,
+    tfds,
+)
 from recfeed._datasets.splits import Term
 from recfeed._storage.storage import Storage
 from recfeed._storage.urls import is_url
@@ -85,13 +93,32 @@ def image_suffixes(folders: list[str]) -> tuple[str, ...]:
 
 
 def record_families(files: list[str]) -> list[list[str]]:
+    return _families(files)[0]
+
+
+def without_rivals_of_tars(matches: list[str]) -> list[str]:
+    """Of a glob's matches, the tars alone if there are no record files, and else all but them."""
+    if not (tars := list(filter(tar_shards.is_named_as_tar, matches))):
+        return matches
+    others = list(filterfalse(tar_shards.is_named_as_tar, matches))
+    return others if record_families(others) else tars
+
+
+def _families(files: list[str]) -> tuple[list[list[str]], list[list[str]]]:
+    """Those of record files, and those of tars.
+
+    A telling name is enough, so that a damaged file gets its own error and is not left out.
+    """
+    records, tars = [], []
     candidates = [path for path in files if not (is_side_file(path) or is_image(path))]
-    return [family for family in shard_names.families(candidates) if _holds_records(family)]
-
-
-def _holds_records(family: list[str]) -> bool:
-    """A telling name is enough, so that a damaged file gets its own error and is not left out."""
-    return is_named_as_records(family[0]) or any(map(detection.starts_with_record, family[:3]))
+    for family in shard_names.families(candidates):
+        if tar_shards.is_named_as_tar(family[0]):
+            tars.append(family)
+        elif is_named_as_records(family[0]):
+            records.append(family)
+        elif format := next(filter(None, map(detection.format_of, family[:3])), None):
+            (tars if format == containers.WEBDATASET.name else records).append(family)
+    return records, tars
 
 
 class _Contents(NamedTuple):
@@ -108,10 +135,12 @@ def _contents(folder: str, storage: Storage) -> _Contents:
         return _remote_entries(path, storage) if is_url(path) else entries(path)
 
     files, subfolders = entries_of(folder)
-    if not (families := record_families(files)):
+    families, tars = _families(files)
+    if not families:
         version = tfds.version_within(folder, subfolders, storage, lambda f: entries_of(f)[1])
         if version:
             return _contents(version, storage)
+        families = tars  # Beside a dataset, a tar is more likely the download that it came in.
     return _Contents(folder, files, subfolders, tfds.without_other_formats(families, folder))
 
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from recfeed._base.errors import CorruptRecordError, Error, LimitError, Place, SchemaError
 from recfeed._datasets.options import OpenOptions
+from recfeed._fields.payloads import Featured, featured
 from recfeed._native import Budget, Reader, Source
 
 Positions = range | NDArray[np.int64]
@@ -55,6 +56,11 @@ class RecordSet(ABC):
         if self._source is None:
             self._source = self._open()
         return self._source
+
+    @property
+    def featured(self) -> Featured:
+        """How to read the records' features."""
+        return featured(self.payload)
 
     @property
     def is_slice(self) -> bool:

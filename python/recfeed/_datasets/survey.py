@@ -12,13 +12,13 @@ from recfeed._datasets.options import OpenOptions
 from recfeed._datasets.record_set import Record
 from recfeed._fields.columns import DecodedSizeField
 from recfeed._fields.feature_lists import visible_lists
+from recfeed._fields.payloads import EXAMPLE, FEATURED, TAR_SAMPLE, Featured
 from recfeed._fields.raw_pixels import stated_shape
 from recfeed._fields.recipe import Recipe
 from recfeed._fields.schema import Feature, is_ragged
 from recfeed._images.decode import RawShape, StoredImage, describe_image, starts_like_image
 from recfeed._native import (
-    describe_example,
-    parse_example,
+    count_words,
     parse_feature_lists,
     parse_image_record,
 )
@@ -39,6 +39,7 @@ class Outline(NamedTuple):
     features: Features
     first_steps: Features  # of a SequenceExample's feature lists
     images: dict[str, StoredImage]  # of each feature whose first string is one, raw or encoded
+    word_counts: dict[str, int]  # of a tar sample's members, any of which may be numbers as text
 
 
 class Sizes(NamedTuple):
@@ -70,9 +71,9 @@ class Survey:
         largest, examples, list_keys = 0, [], set[str]()
         for record in islice(self._unread, _TYPICAL_RECORDS):
             largest = max(largest, len(record.payload))
-            if self._add(record) and self._payload == "example":
-                lists = visible_lists(record.payload, self._max_nesting)
-                examples.append(describe_example(record.payload, self._max_nesting) | lists)
+            if self._add(record) and (holder := FEATURED.get(payload)):
+                lists = visible_lists(record.payload, self._max_nesting, holder)
+                examples.append(holder.describe(record.payload, self._max_nesting) | lists)
                 list_keys |= lists.keys()
         self.sizes = Sizes(largest, examples, frozenset(list_keys))
 
@@ -92,17 +93,23 @@ class Survey:
         lists = lists_of(record.payload, self._max_nesting) if self._payload == "example" else {}
         steps = {key: s for key in lists for s in reversed(lists[key]) if s is not None}
         images = _headers(features, self._image_shape)
-        outline = Outline(record.place, _shortened(features), _shortened(steps), images)
+        texts = features.items() if self._payload == TAR_SAMPLE.name else ()
+        words = {key: count_words(text) for key, [text] in texts if key not in images}
+        outline = Outline(record.place, _shortened(features), _shortened(steps), images, words)
         self._outlines.append(outline)
         return True
 
 
 def with_decoded_sizes(
-    sizes: Sizes, schema: Mapping[str, object], records: Iterable[Record], options: OpenOptions
+    sizes: Sizes,
+    schema: Mapping[str, object],
+    records: Iterable[Record],
+    options: OpenOptions,
+    holder: Featured = EXAMPLE,
 ) -> Sizes:
     """Describes encoded features by what they decode to. If no size can vary, nothing is read."""
     recipes = {
-        key: Recipe("example", [DecodedSizeField(key, f)], *options.parsing_limits)
+        key: Recipe(holder.name, [DecodedSizeField(key, f)], *options.parsing_limits)
         for key, f in schema.items()
         if isinstance(f, Feature) and f.encoding and (is_ragged(f) or f.dtype == "bytes")
     }
@@ -121,8 +128,8 @@ def with_decoded_sizes(
 
 def features_of(payload: bytes, kind: str, max_nesting: int) -> Features:
     """Any kind of payload, in the form of a parsed Example."""
-    if kind == "example":
-        return parse_example(payload, max_nesting)
+    if kind in FEATURED:
+        return FEATURED[kind].parse(payload, max_nesting)
     if kind == "image file":
         return {IMAGE: [payload]}
     labels, _, image = parse_image_record(payload)

@@ -3,14 +3,14 @@
 from collections.abc import Container, Mapping
 
 from recfeed._base.log import logger
+from recfeed._fields.payloads import EXAMPLE, Descriptions, Featured
 from recfeed._fields.schema import Feature
-from recfeed._native import describe_example, describe_feature_lists
 
 
-def visible_lists(payload: bytes, max_nesting: int) -> dict[str, tuple[str, int, int]]:
+def visible_lists(payload: bytes, max_nesting: int, holder: Featured = EXAMPLE) -> Descriptions:
     """Describes the feature lists whose names are not those of features of the context."""
-    lists = describe_feature_lists(payload, max_nesting)
-    for key, (kind, _, _) in describe_example(payload, max_nesting).items() if lists else ():
+    lists = holder.describe_lists(payload, max_nesting)
+    for key, (kind, _, _) in holder.describe(payload, max_nesting).items() if lists else ():
         if kind != "nothing":
             lists.pop(key, None)
     return lists

@@ -7,9 +7,9 @@ from itertools import islice
 from typing import Any
 
 from recfeed._base.errors import Error, Place, placed
+from recfeed._fields.payloads import EXAMPLE, Featured
 from recfeed._fields.schema import Feature
 from recfeed._images.decode import starts_like_image
-from recfeed._native import describe_example, parse_example
 
 _RECORDS_READ = 1000
 _BYTES_READ = 64 << 20
@@ -54,14 +54,16 @@ def default_sample(records: Iterable[tuple[bytes, Place]]) -> Iterator[tuple[byt
             return
 
 
-def infer(records: Iterable[tuple[bytes, Place]], max_nesting: int) -> Schema:
+def infer(
+    records: Iterable[tuple[bytes, Place]], max_nesting: int, holder: Featured = EXAMPLE
+) -> Schema:
     """Payloads that are not Examples are left to the reader's policy, unless all are such."""
     kinds: defaultdict[str, Counter[str]] = defaultdict(Counter)
     sightings: defaultdict[tuple[str, str], _Sightings] = defaultdict(_Sightings)
     total, refusal = 0, None
     for payload, place in records:
         try:
-            features = describe_example(payload, max_nesting)
+            features = holder.describe(payload, max_nesting)
         except Error as error:
             refusal = refusal or placed(error, *place)
             continue
@@ -70,7 +72,7 @@ def infer(records: Iterable[tuple[bytes, Place]], max_nesting: int) -> Schema:
             kinds[key][kind] += 1
             seen = sightings[key, kind]
             if string_bytes >= _LEAST_ARRAY_BYTES and not seen.counts:
-                seen.encoded = starts_like_image(parse_example(payload, max_nesting)[key][0])
+                seen.encoded = starts_like_image(holder.parse(payload, max_nesting)[key][0])
             seen.counts.add(count)
             seen.string_bytes.add(string_bytes)
             seen.one_byte_strings &= string_bytes == count

@@ -6,9 +6,9 @@ from typing import Any, Generic, Protocol, Self, TypeVar
 
 from recfeed._base.errors import Error, Place
 from recfeed._fields.feature_lists import keys_with_defaults, visible_lists, warn_of_unread_lists
+from recfeed._fields.payloads import EXAMPLE, Featured
 from recfeed._fields.recipe import Recipe
 from recfeed._fields.schema_fields import Schema, check_schema, fields_of
-from recfeed._native import parse_example, parse_feature_lists
 
 ParsedT = TypeVar("ParsedT")
 Example = dict[str, Any]
@@ -60,19 +60,24 @@ class Parsed(Generic[ParsedT]):
 
 
 def example_parser(
-    schema: Schema | None, max_nesting: int, max_record_bytes: int, warn: bool = True
+    schema: Schema | None,
+    max_nesting: int,
+    max_record_bytes: int,
+    holder: Featured = EXAMPLE,
+    warn: bool = True,
 ) -> Callable[[bytes], Example]:
     if schema is None:
-        return lambda payload: parse_example(payload, max_nesting)
+        parse_all = holder.parse
+        return lambda payload: parse_all(payload, max_nesting)
     checked = check_schema("schema", schema)
-    recipe = Recipe("example", fields_of(checked), max_nesting, max_record_bytes)
+    recipe = Recipe(holder.name, fields_of(checked), max_nesting, max_record_bytes)
     warn = warn and bool(keys_with_defaults(checked))
     make_row = _drawing_in_turn(recipe) if recipe.image_count else recipe.make_row
 
     def parse(payload: bytes) -> Example:
         nonlocal warn
         if warn:
-            warn_of_unread_lists(checked, visible_lists(payload, max_nesting))
+            warn_of_unread_lists(checked, visible_lists(payload, max_nesting, holder))
             warn = False
         # `strict` would cost each small record a few percent.
         return dict(zip(checked, make_row(payload)))  # noqa: B905
@@ -87,7 +92,7 @@ def _drawing_in_turn(recipe: Recipe) -> Callable[[bytes], list[Any]]:
 
 
 def sequence_parser(
-    schema: Schema | None, max_nesting: int, max_record_bytes: int
+    schema: Schema | None, max_nesting: int, max_record_bytes: int, holder: Featured = EXAMPLE
 ) -> Callable[[bytes], SequenceExample]:
-    context = example_parser(schema, max_nesting, max_record_bytes, warn=False)
-    return lambda payload: (context(payload), parse_feature_lists(payload, max_nesting))
+    context = example_parser(schema, max_nesting, max_record_bytes, holder, warn=False)
+    return lambda payload: (context(payload), holder.parse_lists(payload, max_nesting))

@@ -14,7 +14,7 @@ class Recipe:
     """A list of fields to take from one kind of payload. Every size in a job derives from it.
 
     Args:
-        payload: "example", "image record" or "image file".
+        payload: "example", "tar sample", "image record" or "image file".
         fields: Of a record's several errors, the earliest field's is reported, except that
             images are decoded last. Boxes come after the image that they follow.
         max_nesting: The deepest protobuf nesting to accept.

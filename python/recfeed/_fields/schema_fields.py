@@ -11,6 +11,7 @@ from recfeed._fields.field import Field
 from recfeed._fields.frames import AllFramesField, FramesField
 from recfeed._fields.image_feature import ImageFeature, compile_with_defaults, plan_of
 from recfeed._fields.images import DecodedField, Form, ImageField, Locate
+from recfeed._fields.payloads import EXAMPLE, Featured
 from recfeed._fields.recipe import Recipe
 from recfeed._fields.schema import Feature
 from recfeed._images.decode import StoredImage, describe_image
@@ -34,12 +35,12 @@ def check_schema(name: str, schema: object) -> dict[str, AnyFeature]:
 
 
 def find_first_images(
-    schema: Schema, payloads: Iterable[bytes], max_nesting: int
+    schema: Schema, payloads: Iterable[bytes], max_nesting: int, holder: Featured = EXAMPLE
 ) -> dict[str, StoredImage]:
     """The header of each `ImageFeature`'s first image. With none in the schema, nothing is read."""
     strings = Feature("bytes", (None,))
     wanted = {
-        key: (feature.shape, Recipe("example", [ColumnField(key, strings)], max_nesting))
+        key: (feature.shape, Recipe(holder.name, [ColumnField(key, strings)], max_nesting))
         for key, feature in schema.items()
         if isinstance(feature, ImageFeature)
     }

@@ -69,7 +69,7 @@ class ExampleMaker:
             first_images=self.first_images,
             compile=partial(compile_with_defaults, bfloat16=self.gives_tensors),
         )
-        return Recipe("example", fields, *records.options.parsing_limits)
+        return Recipe(records.featured.name, fields, *records.options.parsing_limits)
 
     def batch(self, values: list[Any], rows: Rows) -> ExampleBatch:
         batch = ExampleBatch(zip(self.schema, values, strict=True))
@@ -144,15 +144,18 @@ class ExampleLoader(Loader[ExampleBatch]):
         )
         records = open_files(source, options)
         selection, limit = Selection.checked(records, indices), settings.memory_limit
+        holder = records.featured
         if checked is None:  # From all the records, so that every choice of them has one schema.
             sample = default_sample(Selection(records).first_records(limit))
-            checked = dict(infer(sample, records.options.max_nesting))
+            checked = dict(infer(sample, records.options.max_nesting, holder))
         self.schema = checked
-        sizes = Survey(selection.first_records(limit), "example", records.options).sizes
-        sizes = with_decoded_sizes(sizes, checked, selection.first_records(limit), records.options)
+        sizes = Survey(selection.first_records(limit), holder.name, records.options).sizes
+        sizes = with_decoded_sizes(
+            sizes, checked, selection.first_records(limit), records.options, holder
+        )
         warn_of_unread_lists(checked, sizes.list_keys)
         payloads = (record.payload for record in selection.first_records(limit))
-        images = find_first_images(checked, payloads, records.options.max_nesting)
+        images = find_first_images(checked, payloads, records.options.max_nesting, holder)
         maker = ExampleMaker(dict(checked), sizes, images, self._gives_tensors)
         job = Job(selection, settings, maker, sampling)
         super().__init__(job, owns_records=not is_open(source))

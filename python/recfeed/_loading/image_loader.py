@@ -171,15 +171,16 @@ class ImageLoader(Loader[ImageBatch]):
             image_shape=shape,
         )
         warn_of_unread_lists(columns, found.sizes.list_keys)
+        records, columns = selection.records, found.leading(columns)
         first = selection.first_records(settings.memory_limit)
         found = found._replace(
-            sizes=with_decoded_sizes(found.sizes, columns, first, selection.records.options)
+            sizes=with_decoded_sizes(found.sizes, columns, first, records.options, records.featured)
         )
         if label_width and found.label_width:
             found = found._replace(label_width=label_width, any_width=True)
         labelling = Labelling(dtype, found.label_width, fill_label)
         payloads = (record.payload for record in selection.first_records(settings.memory_limit))
-        images = find_first_images(columns, payloads, selection.records.options.max_nesting)
+        images = find_first_images(columns, payloads, records.options.max_nesting, records.featured)
         maker = ImageMaker(
             transform, compile, found, labelling, boxes, columns, first_images=images
         )

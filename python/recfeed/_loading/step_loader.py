@@ -19,6 +19,7 @@ from recfeed._datasets.selection import Selection
 from recfeed._datasets.step_set import StepSet
 from recfeed._datasets.survey import Sizes, Survey
 from recfeed._fields.image_feature import ImageFeature
+from recfeed._fields.payloads import EXAMPLE
 from recfeed._fields.recipe import Recipe
 from recfeed._fields.rows import Rows
 from recfeed._fields.schema_fields import AnyFeature, Schema, check_schema, find_first_images
@@ -138,6 +139,10 @@ class StepLoader(Loader[ExampleBatch]):
         )
         episodes = open_files(source, options)
         assert isinstance(episodes, RecordFiles)
+        if episodes.featured is not EXAMPLE:
+            raise ValueError(
+                "StepLoader reads episodes that are tf.Examples, not WebDataset samples"
+            )
         with ExitStack() as on_failure:
             if not is_open(source):
                 on_failure.callback(episodes.close)

@@ -112,6 +112,7 @@ class ImageDataset(torch.utils.data.Dataset):
         if boxes or features is not None:
             warn_of_unread_lists(columns, self._layout.sizes.list_keys)
             compile = partial(compile_plan, layout="NHWC", bfloat16=True, **self._decoding)
+            columns = self._layout.leading(columns)
             maker = ImageMaker(None, compile, self._layout, self._labelling, boxes, columns)
             self._targets = Targets(maker)
             _ = self._recipe
