@@ -8,7 +8,9 @@ from collections.abc import Iterable, Sequence
 
 _OF = re.compile(r"(.*)-(\d+)-of-(\d{1,6})(\D.*)?", re.DOTALL)
 _NUMBERED = re.compile(r"(.*?)(?<![-_.]v)(?<!\d)(\d+)([^\d/]*)", re.DOTALL)  # but not "_v2"
-_NUMBERED_WITH_COUNT = re.compile(r"(.*[a-z])(\d\d+)-\d+(\.tfrec)", re.DOTALL)  # as on Kaggle
+# On Kaggle a name ends in the shard's count of records: train00-2071 and 00-192x192-798.
+_NUMBERED_WITH_COUNT = re.compile(r"(.*[a-z])(\d\d+)-\d+(\.tfrec)", re.DOTALL)
+_SIZED_WITH_COUNT = re.compile(r"(.*?)(?<!\d)(\d+)([-_]\d+x\d+)-\d+\.tfrec", re.DOTALL)
 
 
 def is_numbered_shard(path: str) -> bool:
@@ -51,7 +53,7 @@ def families(paths: Iterable[str]) -> list[list[str]]:
     for path in paths:
         if is_numbered_shard(path) and (match := _OF.fullmatch(path)):
             groups[match[1], match[3], match[4]].append(path)
-        elif match := _NUMBERED_WITH_COUNT.fullmatch(path) or _NUMBERED.fullmatch(path):
+        elif match := _match_numbered(path):
             groups[match[1], match[3]].append(path)
             numbers[path] = match[2]
         else:
@@ -63,6 +65,13 @@ def families(paths: Iterable[str]) -> list[list[str]]:
         else:
             found.append(group)
     return found
+
+
+def _match_numbered(path: str) -> re.Match[str] | None:
+    """The groups are what comes before the shard's number, that, and what all share after it."""
+    patterns = _SIZED_WITH_COUNT, _NUMBERED_WITH_COUNT, _NUMBERED
+    tried = patterns if path.endswith(".tfrec") else patterns[-1:]
+    return next(filter(None, (pattern.fullmatch(path) for pattern in tried)), None)
 
 
 def _count_shards(numbers: list[str]) -> bool:
@@ -81,10 +90,13 @@ def expected(family: list[str]) -> list[str]:
     return names[1:] if names[-1] in family else names[:-1]
 
 
+def _missing(present: list[str], wanted: list[str]) -> list[str]:
+    return [] if present == wanted else sorted(set(wanted).difference(present))
+
+
 def describe_gap(present: list[str], wanted: list[str] | None = None) -> str | None:
     wanted = wanted or expected(present)
-    missing = sorted(set(wanted).difference(present))
-    if not missing:
+    if not (missing := _missing(present, wanted)):
         return None
     return f"{len(missing)} of {len(wanted)} shards missing, first {os.path.basename(missing[0])}"
 
@@ -93,4 +105,4 @@ def require_complete(present: list[str], wanted: list[str] | None = None) -> Non
     wanted = wanted or expected(present)
     if gap := describe_gap(present, wanted):
         advice = "; fetch the rest, or name those that you have with a glob" if present else ""
-        raise FileNotFoundError(errno.ENOENT, gap + advice, min(set(wanted) - set(present)))
+        raise FileNotFoundError(errno.ENOENT, gap + advice, _missing(present, wanted)[0])
