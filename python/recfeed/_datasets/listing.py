@@ -64,11 +64,14 @@ def _remote_entries(url: str, storage: Storage) -> tuple[list[str], list[str]]:
 
 def entries(folder: str) -> tuple[list[str], list[str]]:
     """The files and the subfolders, in bytewise order. Hidden ones are left out."""
+    files, subfolders = list[str](), list[str]()
     with os.scandir(folder) as scan:
-        found = [entry for entry in scan if not _is_hidden(entry.name)]
-    found.sort(key=lambda entry: os.fsencode(entry.name))
-    files = [entry.path for entry in found if not entry.is_dir()]
-    return files, [entry.path for entry in found if entry.is_dir()]
+        for entry in scan:  # Only paths are kept, since there may be millions of entries.
+            if not _is_hidden(entry.name):
+                (subfolders if entry.is_dir() else files).append(entry.path)
+    for paths in (files, subfolders):
+        paths.sort(key=lambda path: path if path.isascii() else os.fsencode(path).decode("latin-1"))
+    return files, subfolders
 
 
 def images_within(
