@@ -61,6 +61,8 @@ cdef extern from "records/containers/shard.h" nogil:
     void rf_file_open_remote(rf_file *file, uint64_t size, int64_t modified, rf_fetch fetch,
                              void *context)
     rf_status rf_file_read(rf_file *file, uint64_t offset, void *into, size_t size, rf_error *error)
+    void rf_file_hold(rf_file *file)
+    void rf_file_let_go()
     void rf_file_close(rf_file *file)
     rf_status rf_shard_open(rf_shard *shard, const char *path, rf_head *head, rf_error *error)
     rf_status rf_shard_search_format(rf_shard *shard, rf_error *error)

@@ -1,6 +1,9 @@
 # A dataset's files, and reading them by position.
 
 import logging
+import os
+
+from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 
 COMPRESSIONS = (None, "gzip", "zlib")
 
@@ -96,10 +99,16 @@ cdef class Source:
                 self.paths[(<rec.rf_shard *>self.handle.touched).number])
         return 0
 
-    def open_shard(self, size_t number, bytes path not None):
+    def open_shard(self, size_t number, path not None):
         """Returns the first bytes of the shard, inflated if it is compressed."""
+        cdef const char *name
+        if isinstance(path, str) and path.isascii():  # Its own bytes serve, and spare a copy.
+            name = PyUnicode_AsUTF8AndSize(path, NULL)
+        else:
+            path = os.fsencode(path)
+            name = PyBytes_AsString(path)
         self.borrowed.append(path)
-        return self.identify(self.shard(number), path)
+        return self.identify(self.shard(number), name)
 
     def open_remote_shard(self, size_t number, uint64_t size, int64_t stamp, read):
         """As `open_shard`. `read(offset, size)` gives at least one of those bytes, or raises."""
@@ -116,6 +125,16 @@ cdef class Source:
         check(status, &error, self.paths)
         shard.file.touched = &self.handle.touched
         return copy_of(span(head.data, head.size))
+
+    def hold(self, size_t number):
+        """Keeps the shard open for this thread's reads, until `let_go`."""
+        cdef rec.rf_file *file = &self.shard(number).file
+        with nogil:
+            rec.rf_file_hold(file)
+
+    def let_go(self):
+        with nogil:
+            rec.rf_file_let_go()
 
     def search_format(self, size_t number):
         cdef rec.rf_shard *shard = self.shard(number)
@@ -173,14 +192,15 @@ cdef class Source:
     def set_index(self, starts_of_shards, int64_t first_position=0):
         """Takes for each shard where some consecutive records start, then where the last ends.
 
-        The valid positions become `range(first, first + count)`.
+        The valid positions become `range(first, first + count)`. The arrays are borrowed, and must
+        never be resized.
         """
         cdef const uint64_t[::1] starts
         cdef rec.rf_shard *shard
         cdef int64_t count = 0
-        for number, starts in enumerate(starts_of_shards):
-            shard = self.shard(number)
-            self.borrowed.append(starts)
+        for number, owner in enumerate(starts_of_shards):
+            shard, starts = self.shard(number), owner
+            self.borrowed.append(owner)  # A view of each would take more memory than a small index.
             shard.starts = &starts[0]
             shard.count = starts.shape[0] - 1
             shard.first_position = first_position + count

@@ -5,10 +5,14 @@
 
 enum { SCAN_STEP_MILLISECONDS = 50, BYTES_BETWEEN_CLOCKS = 64 << 10, FEW_JOINTS = 64 };
 
+/* A file up to this size is scanned in one read, which costs less than finding its headers. */
+enum { SMALL_FILE = 32 << 10, SMALL_REMOTE_FILE = 256 << 10 };
+
 void rf_cursor_start(rf_cursor *cursor, rf_shard *shard, uint64_t offset) {
     cursor->shard = shard;
     cursor->offset = offset;
     cursor->ended = !shard->container;
+    cursor->stream.walks = true;
 }
 
 /* Sets where the damage ends, and adds to the error what was lost. */
@@ -105,10 +109,20 @@ static int64_t milliseconds(void) {
     return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
+static void load_if_small(rf_cursor *cursor) {
+    rf_shard *shard = cursor->shard;
+    if (cursor->ended || cursor->offset || shard->compression != RF_PLAIN ||
+        shard->file.size > (shard->file.fetch ? SMALL_REMOTE_FILE : SMALL_FILE))
+        return;
+    rf_shard_seek(shard, &cursor->stream, 0);
+    rf_stream_load(&cursor->stream, 0, shard->file.size);
+}
+
 rf_status rf_cursor_scan(rf_cursor *cursor, uint64_t *starts, uint8_t *damaged, size_t capacity,
                          size_t *count, rf_error *error) {
     int64_t deadline = milliseconds() + SCAN_STEP_MILLISECONDS;
     uint64_t clocked = cursor->offset;
+    load_if_small(cursor);
     for (*count = 0; *count < capacity; ++*count) {
         if (cursor->offset - clocked > BYTES_BETWEEN_CLOCKS) {
             if (milliseconds() > deadline)

@@ -34,11 +34,12 @@ static rf_status identify(rf_shard *shard, rf_head *head, rf_error *error) {
 }
 
 rf_status rf_shard_open(rf_shard *shard, const char *path, rf_head *head, rf_error *error) {
-    rf_status status = path ? rf_file_open(&shard->file, path, error) : RF_OK;
+    rf_status status = path ? rf_file_open_and_hold(&shard->file, path, error) : RF_OK;
     if (status == RF_OK)
         status = rf_file_take_digest(&shard->file, shard->source->files_in_dataset, error);
     if (status == RF_OK)
         status = identify(shard, head, error);
+    rf_file_let_go();
     error->place = (rf_place){shard->number, -1, -1};
     return status;
 }

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "core/random.h"
+#include "core/wait_gauge.h"
 #include "records/io/crc32c.h"
 
 #define CLOSED (1u << 31)
@@ -22,10 +23,16 @@ enum {
     FEWEST_SAMPLES = 3,
     MOST_SAMPLES = 32,
     SETTLING_NANOSECONDS = 1000000000,
-    WHOLE_STEP = 16 << 10, /* A file is read whole if that takes no more reads than sampling. */
+    WHOLE_STEP = 16 << 10,    /* A file is read whole if that takes no more reads than sampling. */
+    ADVISED_STEP = 128 << 10, /* Linux may ignore the rest of a longer range. */
 };
 
 static atomic_size_t descriptors_kept;
+
+static _Thread_local struct {
+    const rf_file *file; /* Or NULL. */
+    int descriptor;
+} held;
 
 /* Three quarters of the process's descriptors are left to the program around us. */
 static bool may_keep_descriptor(void) {
@@ -69,12 +76,17 @@ static rf_status open_path(const char *path, int *descriptor, struct stat *info,
     return status;
 }
 
-rf_status rf_file_open(rf_file *file, const char *path, rf_error *error) {
+static rf_status open_file(rf_file *file, const char *path, bool hold, rf_error *error) {
     int descriptor;
     struct stat info;
     RF_TRY(open_path(path, &descriptor, &info, error));
     if (!may_keep_descriptor()) {
-        close(descriptor);
+        if (hold) {
+            held.file = file;
+            held.descriptor = descriptor;
+        } else {
+            close(descriptor);
+        }
         descriptor = -1;
     }
     *file = (rf_file){.path = path,
@@ -83,6 +95,33 @@ rf_status rf_file_open(rf_file *file, const char *path, rf_error *error) {
                       .stamp = stamp_of(&info),
                       .descriptor = descriptor};
     return RF_OK;
+}
+
+rf_status rf_file_open(rf_file *file, const char *path, rf_error *error) {
+    return open_file(file, path, false, error);
+}
+
+rf_status rf_file_open_and_hold(rf_file *file, const char *path, rf_error *error) {
+    rf_file_let_go();
+    return open_file(file, path, true, error);
+}
+
+/* If the file cannot be opened, the next read will say why. */
+void rf_file_hold(rf_file *file) {
+    rf_file_let_go();
+    if (file->descriptor < 0 && !file->fetch && (held.descriptor = open_to_read(file->path)) >= 0)
+        held.file = file;
+}
+
+void rf_file_let_go(void) {
+    if (held.file)
+        close(held.descriptor);
+    held.file = NULL;
+}
+
+/* The descriptor that is kept or held, or -1. */
+static int descriptor_of(const rf_file *file) {
+    return file->descriptor < 0 && held.file == file ? held.descriptor : file->descriptor;
 }
 
 void rf_file_open_remote(rf_file *file, uint64_t size, int64_t modified, rf_fetch fetch,
@@ -134,18 +173,48 @@ static bool is_digested_whole(const rf_file *file) {
     return file->size <= file->samples * WHOLE_STEP;
 }
 
+static void advise(int descriptor, uint64_t offset, uint64_t size) {
+    for (uint64_t end = offset + size; offset < end; offset += ADVISED_STEP) {
+        int count = RF_MIN(end - offset, ADVISED_STEP);
+#ifdef __APPLE__
+        fcntl(descriptor, F_RDADVISE, &(struct radvisory){offset, count});
+#else
+        posix_fadvise(descriptor, offset, count, POSIX_FADV_WILLNEED);
+#endif
+    }
+}
+
+typedef struct {
+    uint64_t offset;
+    size_t size; /* 0 past the last piece. */
+} digested_piece;
+
+static digested_piece piece_of(const rf_file *file, uint64_t number) {
+    if (is_digested_whole(file)) {
+        uint64_t offset = RF_MIN(number * WHOLE_STEP, file->size);
+        return (digested_piece){offset, RF_MIN(file->size - offset, WHOLE_STEP)};
+    }
+    uint64_t last = file->samples - 1, stride = file->size / last / SAMPLE_SIZE * SAMPLE_SIZE;
+    return (digested_piece){number < last ? number * stride : file->size - SAMPLE_SIZE,
+                            number <= last ? SAMPLE_SIZE : 0};
+}
+
 /* Covers the size that the file had when opened, so one that has only grown reads as it was. */
 static rf_status digest_of(const rf_file *file, int descriptor, uint32_t *digest, rf_error *error) {
-    uint8_t piece[WHOLE_STEP];
-    bool whole = is_digested_whole(file);
-    uint64_t pieces = whole ? (file->size + WHOLE_STEP - 1) / WHOLE_STEP : file->samples;
-    uint64_t stride = whole ? WHOLE_STEP : file->size / (pieces - 1) / SAMPLE_SIZE * SAMPLE_SIZE;
+    uint8_t bytes[WHOLE_STEP];
+    rf_wait_gauge gauge = {0};
+    digested_piece piece, later;
+    uint64_t advised = 0;
     *digest = 0;
-    for (uint64_t i = 0; i < pieces; i++) {
-        uint64_t offset = whole || i + 1 < pieces ? i * stride : file->size - SAMPLE_SIZE;
-        size_t size = whole ? RF_MIN(file->size - offset, WHOLE_STEP) : SAMPLE_SIZE;
-        RF_TRY(read_fully(descriptor, offset, piece, size, error));
-        *digest = rf_crc32c(*digest, (rf_bytes){piece, size});
+    for (uint64_t i = 0; (piece = piece_of(file, i)).size; i++) {
+        rf_wait_gauge_start(&gauge);
+        RF_TRY(read_fully(descriptor, piece.offset, bytes, piece.size, error));
+        rf_wait_gauge_stop(&gauge, piece.size);
+        *digest = rf_crc32c(*digest, (rf_bytes){bytes, piece.size});
+        /* After one slow read, the rest are fetched together. */
+        for (advised = RF_MAX(advised, i + 1); gauge.slow && (later = piece_of(file, advised)).size;
+             advised++)
+            advise(descriptor, later.offset, later.size);
     }
     return RF_OK;
 }
@@ -186,13 +255,15 @@ static rf_status check_descriptor(rf_file *file, int descriptor, rf_error *error
 /* Checks for a change at once, because by the next read the path may name another file. */
 static rf_status reopen_and_read(rf_file *file, uint64_t offset, void *into, size_t size,
                                  rf_error *error) {
-    int descriptor = open_to_read(file->path);
+    bool is_held = held.file == file;
+    int descriptor = is_held ? held.descriptor : open_to_read(file->path);
     if (descriptor < 0)
         return rf_fail_errno(error, errno);
     rf_status status = read_fully(descriptor, offset, into, size, error);
     if (status == RF_OK)
         status = check_descriptor(file, descriptor, error);
-    close(descriptor);
+    if (!is_held)
+        close(descriptor);
     return status;
 }
 
@@ -204,13 +275,7 @@ rf_status rf_file_take_digest(rf_file *file, size_t files, rf_error *error) {
     if (file->fetch)
         return RF_OK;
     file->samples = RF_MIN(RF_MAX(SAMPLES_IN_A_DATASET / files, FEWEST_SAMPLES), MOST_SAMPLES);
-    int descriptor = file->descriptor >= 0 ? file->descriptor : open_to_read(file->path);
-    if (descriptor < 0)
-        return rf_fail_errno(error, errno);
-    rf_status status = digest_of(file, descriptor, &file->digest, error);
-    if (descriptor != file->descriptor)
-        close(descriptor);
-    return status;
+    return digest_of(file, descriptor_of(file), &file->digest, error);
 }
 
 rf_status rf_file_read_unchecked(rf_file *file, uint64_t offset, void *into, size_t size,
@@ -241,6 +306,13 @@ rf_status rf_file_check_unchanged(rf_file *file, rf_error *error) {
 rf_status rf_file_read(rf_file *file, uint64_t offset, void *into, size_t size, rf_error *error) {
     RF_TRY(rf_file_read_unchecked(file, offset, into, size, error));
     return rf_file_check_unchanged(file, error);
+}
+
+void rf_file_prefetch(rf_file *file, uint64_t offset, uint64_t size) {
+    if (descriptor_of(file) >= 0 && enter(file)) {
+        advise(descriptor_of(file), offset, size);
+        leave(file);
+    }
 }
 
 void rf_file_close(rf_file *file) {

@@ -34,13 +34,22 @@ typedef struct rf_file {
 
 rf_status rf_file_open(rf_file *file, const char *path, rf_error *error);
 
+/* Until rf_file_let_go, this thread's reads of a file that keeps no descriptor share one. On
+ * network storage each opening is a request, and may drop what was cached. A thread holds one file
+ * at most. */
+void rf_file_hold(rf_file *file);
+void rf_file_let_go(void);
+
+/* As rf_file_open and then rf_file_hold, with one opening. */
+rf_status rf_file_open_and_hold(rf_file *file, const char *path, rf_error *error);
+
 /* `fetch` is called on whichever thread reads. `modified` is any number that changes with the
  * content. */
 void rf_file_open_remote(rf_file *file, uint64_t size, int64_t modified, rf_fetch fetch,
                          void *context);
 
 /* Takes the digest that later reads are held to. The more `files` a dataset has, the less of each
- * is read. A remote file is left to its `fetch`. */
+ * is read. A local file must be held, and a remote one is left to its `fetch`. */
 rf_status rf_file_take_digest(rf_file *file, size_t files, rf_error *error);
 
 /* Reads exactly `size` bytes, and fails with ESTALE if the content has changed. The range must lie
@@ -52,6 +61,9 @@ rf_status rf_file_read(rf_file *file, uint64_t offset, void *into, size_t size, 
 rf_status rf_file_read_unchecked(rf_file *file, uint64_t offset, void *into, size_t size,
                                  rf_error *error);
 rf_status rf_file_check_unchanged(rf_file *file, rf_error *error);
+
+/* Has the system start to fetch a range of a local file into its cache, and does not wait. */
+void rf_file_prefetch(rf_file *file, uint64_t offset, uint64_t size);
 
 /* Later reads give RF_CLOSED. The descriptor goes when the last read under way has ended. */
 void rf_file_close(rf_file *file);

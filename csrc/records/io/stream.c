@@ -49,6 +49,7 @@ static void rewind_stream(rf_stream *stream) {
     stream->start = stream->end = 0;
     stream->unchecked = false;
     stream->read_ahead = LEAST_READ;
+    stream->prefetch = (rf_prefetch){0};
     if (stream->inflater)
         rf_arena_reset(&stream->inflater_memory);
     stream->inflater = NULL;
@@ -66,7 +67,11 @@ void rf_stream_seek(rf_stream *stream, rf_file *file, bool compressed, uint64_t 
 
 static bool read_plain(rf_stream *stream, uint64_t offset, uint8_t *into, size_t size) {
     stream->unchecked = true;
-    return rf_file_read_unchecked(stream->file, offset, into, size, &stream->failure) == RF_OK;
+    rf_file *file = stream->file;
+    if (stream->walks && !file->fetch)
+        return rf_prefetch_read(&stream->prefetch, file, offset, into, size, &stream->failure) ==
+               RF_OK;
+    return rf_file_read_unchecked(file, offset, into, size, &stream->failure) == RF_OK;
 }
 
 static void read_range(rf_stream *stream, uint64_t offset, size_t size) {
@@ -132,15 +137,17 @@ void rf_stream_load_ahead(rf_stream *stream, uint64_t offset, size_t size) {
     if (!needs_read(stream, offset, size))
         return;
     size_t from_floor = offset + size - stream->floor;
+    /* A budget has no room planned for large reads. */
+    size_t least = stream->budget ? 0 : rf_prefetch_least_read(&stream->prefetch, offset);
     if (stream->compressed) {
         inflate_to(stream, offset + size);
     } else if (offset >= stream->floor && from_floor <= SMALL_RECORD) {
-        read_range(stream, stream->floor, RF_MAX(from_floor, stream->read_ahead));
+        read_range(stream, stream->floor, RF_MAX(from_floor, RF_MAX(stream->read_ahead, least)));
         stream->read_ahead = RF_MIN(2 * stream->read_ahead, CHUNK / 2);
     } else {
         /* Among large records, only their headers are worth buffering. */
         stream->read_ahead = LEAST_READ;
-        read_range(stream, offset, RF_MAX(size, LEAST_READ));
+        read_range(stream, offset, RF_MAX(size, RF_MAX(LEAST_READ, least)));
     }
 }
 

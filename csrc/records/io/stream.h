@@ -5,6 +5,7 @@
 #pragma once
 
 #include "records/io/inflate.h"
+#include "records/io/prefetch.h"
 
 /* Initialise as {.budget = budget}. */
 typedef struct {
@@ -20,6 +21,8 @@ typedef struct {
     size_t capacity;
     uint64_t start, end;
     size_t read_ahead;
+    bool walks; /* Goes from each record to the next, and so can prefetch. */
+    rf_prefetch prefetch;
 
     rf_inflater *inflater;
     rf_arena inflater_memory;
