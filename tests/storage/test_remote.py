@@ -297,7 +297,7 @@ def test_a_signed_url_has_no_index_beside_it(server):
 
 
 def test_an_index_that_leaves_out_a_record_is_an_error_there(server):
-    records = payloads(100, 100)
+    records = payloads(100, 3000)  # A smaller file would be checked whole.
     url, index = publish(server, records, index=True), server.folder / "data.idx"
     lines = index.read_text().splitlines(keepends=True)
     index.write_text("".join(lines[:10] + lines[11:]))

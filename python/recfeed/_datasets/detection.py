@@ -2,18 +2,15 @@
 
 import os
 import re
-from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from recfeed._base.errors import FormatError
+from recfeed._base.overlap import MOST_THREADS, overlapped
 from recfeed._datasets import tar_shards
 from recfeed._datasets.containers import CONTAINERS, WEBDATASET
 from recfeed._native import Source
 from recfeed._storage.block_cache import BlockCache
 from recfeed._storage.urls import is_url
-
-_OPENED_AT_ONCE = 8
 
 # How other files start, and what to say about them. Archives may hold records as they are.
 _ARCHIVES = {
@@ -54,7 +51,7 @@ def open_shards(source: Source, locations: list[str], cache: BlockCache) -> Sour
         heads = _open_each(source, locations, cache)
         for number, head in enumerate(heads):
             path = source.paths[number]
-            if head and not source.format(number):
+            if head:
                 _search_or_refuse(source, number, head)
             if format := source.format(number):
                 if format == WEBDATASET.name and not first_of_format:
@@ -69,19 +66,21 @@ def open_shards(source: Source, locations: list[str], cache: BlockCache) -> Sour
     return source
 
 
-def _open_each(source: Source, paths: list[str], cache: BlockCache) -> Iterable[bytes]:
-    """Returns the first bytes of each file's content."""
+def _open_each(source: Source, paths: list[str], cache: BlockCache) -> list[bytes]:
+    """Returns the first bytes of each file whose format they do not show."""
 
     def open_one(number: int) -> bytes:
-        if not is_url(paths[number]):
-            return source.open_shard(number, os.fsencode(paths[number]))
-        file = cache.open(paths[number])
-        return source.open_remote_shard(number, file.size, file.stamp, partial(cache.read, file))
+        if is_url(paths[number]):
+            file = cache.open(paths[number])
+            head = source.open_remote_shard(
+                number, file.size, file.stamp, partial(cache.read, file)
+            )
+        else:
+            head = source.open_shard(number, paths[number])
+        return b"" if source.format(number) else head
 
-    if sum(map(is_url, paths)) < 2:
-        return map(open_one, range(len(paths)))
-    with ThreadPoolExecutor(_OPENED_AT_ONCE) as pool:
-        return list(pool.map(open_one, range(len(paths))))
+    at_once = MOST_THREADS if any(map(is_url, paths)) else 1
+    return overlapped(open_one, range(len(paths)), at_once=at_once)
 
 
 def format_of(path: str) -> str | None:
@@ -95,7 +94,7 @@ def is_compressed(path: str) -> bool:
 
 def _glance_at(path: str) -> Source:
     source = Source.of_shards([path], 0)
-    source.open_shard(0, os.fsencode(path))
+    source.open_shard(0, path)
     return source
 
 

@@ -10,7 +10,7 @@ import hashlib
 import os
 import struct
 import zlib
-from typing import Any
+from array import array
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,7 +39,7 @@ class _Entry:
         where = hashlib.sha256(
             os.fsencode(path if is_url(path) else os.path.abspath(path))
         ).hexdigest()[:16]
-        self._path = os.path.join(folder, f"{os.path.basename(path)[:50]}.{where}{tag}.rfindex")
+        self.path = os.path.join(folder, f"{os.path.basename(path)[:50]}.{where}{tag}.rfindex")
         size = source.size(shard)
         digest = hashlib.sha256(
             struct.pack("<QqQ", size, source.modified(shard), source.max_record_bytes)
@@ -50,19 +50,21 @@ class _Entry:
         digest.update(inputs)
         self._digest = digest.digest()
 
-    def _read(self, dtype: str) -> NDArray[Any] | None:
+    def _read(self, typecode: str) -> "array[int] | None":
         try:
-            with open(self._path, "rb") as file:
+            with open(self.path, "rb") as file:
                 header = file.read(_HEADER.size)
-                content = np.fromfile(file, dtype)
+                content = array(typecode, [0])
+                content *= (os.fstat(file.fileno()).st_size - len(header)) // content.itemsize
+                file.readinto(content)
         except OSError:
             return None
-        return content if len(content) and header == self._header([content.data]) else None
+        return content if content and header == self._header([memoryview(content)]) else None
 
     def _write(self, parts: list[memoryview]) -> None:
         try:
-            os.makedirs(os.path.dirname(self._path), exist_ok=True)
-            with staged(self._path) as file:
+            os.makedirs(os.path.dirname(self.path), exist_ok=True)
+            with staged(self.path) as file:
                 file.writelines([self._header(parts), *parts])
         except OSError as error:
             logger.warning("the index could not be kept in index_dir: %s", str(error))
@@ -79,11 +81,11 @@ class CacheEntry(_Entry):
 
     _MAGIC, _VERSION = b"recfeed\0", 1
 
-    def load(self) -> NDArray[np.uint64] | None:
-        return self._read("<u8")
+    def load(self) -> "array[int] | None":
+        return self._read("Q")
 
-    def save(self, starts: NDArray[np.uint64]) -> None:
-        self._write([starts.data])
+    def save(self, starts: "array[int]") -> None:
+        self._write([memoryview(starts)])
 
 
 class StepCacheEntry(_Entry):
@@ -108,9 +110,9 @@ class StepCacheEntry(_Entry):
 
     def load(self, tracks: Tracks) -> tuple[memoryview, memoryview] | None:
         """The bytes of the counts, and of the maps."""
-        if (words := self._read("<u4")) is None:
+        if (words := self._read("I")) is None:
             return None
-        counts, maps = np.split(words, [2 * self._episodes])
+        counts, maps = np.split(np.frombuffer(words, np.uint32), [2 * self._episodes])
         if not tracks.can_cut(counts, maps, np.require(self._starts, requirements="A")):
             return None
         return counts.data.cast("B"), maps.data.cast("B")

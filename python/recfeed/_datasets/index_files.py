@@ -3,18 +3,27 @@
 import codecs
 import io
 import os
+import threading
 from array import array
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import IO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from recfeed._base import checks
+from recfeed._base.errors import FormatError
+from recfeed._base.overlap import overlapped
 from recfeed._datasets.containers import CONTAINERS, Container
 from recfeed._native import index_column
+from recfeed._storage.folder_names import FolderNames
 from recfeed._storage.storage import Storage
-from recfeed._storage.urls import has_query
+from recfeed._storage.urls import has_query, is_url
 
 _CHUNK = 64 << 10
+# A bucket that may not be listed refuses to say that a key is absent.
+_UNSEEN = FileNotFoundError, IsADirectoryError, PermissionError
 
 
 def _stems(path: str) -> list[str]:
@@ -23,18 +32,74 @@ def _stems(path: str) -> list[str]:
     return [path] if not suffix or "-of-" in suffix else [path, stem]
 
 
+def _names(path: str, container: Container) -> list[str]:
+    """All that an index of `path` might be called, with the preferred first."""
+    stems = () if has_query(path) else _stems(path)
+    return [stem + ending for stem in stems for ending in container.index_suffixes]
+
+
+def _is_anothers(
+    index: str, path: str, container: Container, is_file: Callable[[str], bool]
+) -> bool:
+    """Containers can share an index's suffix, as a.rec and a.tfrecord do a.idx."""
+    for other in CONTAINERS.values():
+        if other is not container and index.endswith(other.index_suffixes[:1]):
+            neighbour = os.path.splitext(path)[0] + other.suffixes[0]
+            if usual_path(neighbour, other) == index and neighbour != path and is_file(neighbour):
+                return True
+    return False
+
+
 def candidates(path: str, container: Container, storage: Storage) -> list[str]:
-    if has_query(path):
-        return []
-    names = [stem + ending for stem in _stems(path) for ending in container.index_suffixes]
-    found = list(filter(storage.is_file, names))
-    indexed = {each for each in CONTAINERS.values() if each.index_suffixes}
-    for other in indexed - {container}:  # Containers can share an index's suffix.
-        neighbour = os.path.splitext(path)[0] + other.suffixes[0]
-        theirs = usual_path(neighbour, other)
-        if theirs in found and neighbour != path and storage.is_file(neighbour):
-            found.remove(theirs)
-    return found
+    found = filter(storage.is_file, _names(path, container))
+    return [name for name in found if not _is_anothers(name, path, container, storage.is_file)]
+
+
+class IndexFinder:
+    """Reads the index files of many shards, and asks for few names that are not there."""
+
+    def __init__(self, paths: Sequence[str], container: Container, storage: Storage) -> None:
+        self._paths, self.container, self._storage = paths, container, storage
+        self._beside = FolderNames(paths if container.index_suffixes else ())
+        self._lock = threading.Lock()
+
+    def read_each(self, shard: int) -> Iterator[tuple[str, "array[int] | OSError | FormatError"]]:
+        """Each of the shard's index files with its `read_starts`, or why it cannot be read."""
+        path = self._paths[shard]
+        names, is_remote = _names(path, self.container), is_url(path)
+        if is_remote and len(self._paths) > 1:
+            with self._lock:
+                usual = self._usual_place
+            names[: usual + 1] = names[usual : usual + 1] + names[:usual]
+        for name in names:
+            # Opening a remote file shows whether it is there, and asking first would be a request.
+            starts = self._read(name) if is_remote or self._is_file(name) else None
+            if starts is not None and not _is_anothers(name, path, self.container, self._is_file):
+                yield name, starts
+
+    @cached_property
+    def _usual_place(self) -> int:
+        """Which of its names the first remote shard's index has. The others' are tried so first."""
+        names = _names(next(filter(is_url, self._paths)), self.container)
+        found = overlapped(self._storage.is_file, names, at_once=len(names))
+        return found.index(True) if any(found) else 0
+
+    def _is_file(self, path: str) -> bool:
+        return self._beside.may_hold(path) and self._storage.is_file(path)
+
+    def _read(self, path: str) -> "array[int] | OSError | FormatError | None":
+        """None if it is not there. A remote index that can be seen but not read is reported."""
+        is_seen = not is_url(path)
+        try:
+            with self._storage.open(path) as file:
+                is_seen = True
+                return _ascending(_column_of(file, self.container.offset_column))
+        except (OSError, FormatError) as error:
+            if isinstance(error, _UNSEEN) and not is_seen:
+                return None
+            if is_url(path) and not isinstance(error, FormatError | PermissionError):
+                raise  # A fault of the network says nothing about the index or the data.
+            return error
 
 
 def usual_path(path: str, container: Container) -> str:
@@ -57,10 +122,16 @@ def check_key(key: object) -> int | str:
 
 def read_column(path: str, column: int, storage: Storage) -> "array[int]":
     """Raises FormatError if the file is no index."""
-    numbers = array("Q")
     with storage.open(path) as file:
-        while text := file.read(_CHUNK) + file.readline(_CHUNK):
-            numbers.frombytes(index_column(text.removeprefix(codecs.BOM_UTF8), column))
+        return _column_of(file, column)
+
+
+def _column_of(file: IO[bytes], column: int) -> "array[int]":
+    numbers, is_full = array("Q"), True
+    while is_full:
+        is_full = len(text := file.read(_CHUNK)) == _CHUNK
+        text += file.readline(_CHUNK) if is_full else b""
+        numbers.frombytes(index_column(text.removeprefix(codecs.BOM_UTF8), column))
     return numbers
 
 
@@ -71,7 +142,10 @@ def read_both_columns(path: str, storage: Storage) -> tuple[NDArray[np.uint64], 
 
 def read_starts(path: str, container: Container, storage: Storage) -> "array[int]":
     """The distinct offsets in ascending order."""
-    starts = read_column(path, container.offset_column, storage)
+    return _ascending(read_column(path, container.offset_column, storage))
+
+
+def _ascending(starts: "array[int]") -> "array[int]":
     view = np.frombuffer(starts, np.uint64)
     return starts if (view[1:] > view[:-1]).all() else array("Q", np.unique(view).tobytes())
 

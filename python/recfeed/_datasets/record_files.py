@@ -2,18 +2,20 @@
 
 import errno
 import os
+from array import array
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
-from functools import partial
+from functools import cached_property, partial
 from itertools import accumulate, zip_longest
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
 from recfeed._base.errors import CorruptRecordError, Error, FormatError, LimitError, Place
 from recfeed._base.fork import ForkSafeLock
 from recfeed._base.log import logger
+from recfeed._base.overlap import MOST_THREADS, overlapped
 from recfeed._datasets import (
     class_names,
     containers,
@@ -24,32 +26,32 @@ from recfeed._datasets import (
     tfds,
 )
 from recfeed._datasets.cut_stream import CutStream
-from recfeed._datasets.indexing import Indexer, ShardIndex, Starts
+from recfeed._datasets.indexing import Indexer
 from recfeed._datasets.options import OpenOptions
 from recfeed._datasets.record_set import Record, RecordSet
+from recfeed._datasets.shard_tables import Shard as Shard  # Pickles look for it here.
+from recfeed._datasets.shard_tables import ShardIndex, ShardIndexes, Shards, Starts
 from recfeed._datasets.splits import Cut, Part
 from recfeed._native import Budget, Records, Source
 from recfeed._storage.block_cache import BlockCache
-from recfeed._storage.remote_file import RemoteFile
+from recfeed._storage.folder_names import FolderNames
 from recfeed._storage.urls import display_name, is_url
 
 _SHARDS_IN_FINGERPRINT = 16
 _FINGERPRINT_SAMPLE_BYTES = 4096
-
-
-class Shard(NamedTuple):
-    """One file, as it was when first opened."""
-
-    path: str  # as messages show it
-    location: str  # an absolute path, or a URL with its secrets
-    size: int
-    compression: str | None
-    version: int  # changes with the content
-    remote: RemoteFile | None = None  # Older pickles have none.
+_SHARD_BYTES = 400  # What is held for a shard in C and Python, beside its paths and offsets.
+_UNCOUNTED_SHARDS = 256  # These take less than a worker's stack.
 
 
 def _ignore(damage: Error) -> None:
     pass
+
+
+def _require_finished(paths: list[str]) -> None:
+    """A numbered set has one marker. Other shards have one each, and a listing rules those out."""
+    local = (path for path in paths if not is_url(path))
+    sets = list(dict.fromkeys(map(shard_names.without_number, local)))
+    replacing.require_finished(filter(FolderNames(sets).may_hold, map(replacing.marker_of, sets)))
 
 
 class RecordFiles(RecordSet):
@@ -74,11 +76,11 @@ class RecordFiles(RecordSet):
             for path in paths
         ]
         self._files_in_dataset = len(paths)
-        self._indexes: list[ShardIndex] | None = None
+        self._indexes: ShardIndexes | None = None
         self._lock = ForkSafeLock()
         self.cache = BlockCache(options.storage)
         self._source = source = self._open_shards()
-        self.shards = self._describe(source)
+        self.shards: Sequence[Shard] = Shards(source, self.locations, self.cache)
         formats = filter(None, map(source.format, range(len(paths))))
         by_name = containers.named_by(self.paths[0]) or containers.TFRECORD
         self.container = containers.CONTAINERS[next(formats, by_name.name)]
@@ -88,11 +90,11 @@ class RecordFiles(RecordSet):
             title = self.container.title
             raise ValueError(f"split cannot slice {title} files; a loader's indices= takes a part")
 
-    @property
+    @cached_property
     def compression(self) -> str | None:
         return next(filter(None, (shard.compression for shard in self.shards)), None)
 
-    @property
+    @cached_property
     def is_remote(self) -> bool:
         return any(map(is_url, self.locations))
 
@@ -110,7 +112,7 @@ class RecordFiles(RecordSet):
         """Opens what a user calls a dataset: a file, a folder, a glob, "name@N" or a list."""
         parts = cls.parts_of(source, options)
         paths = [part.path for part in parts]
-        replacing.require_finished(replacing.marker_of(p) for p in paths if not is_url(p))
+        _require_finished(paths)
         # A set that is written again with another count leaves the older one for a glob to match.
         if rivals := shard_names.rival_sets(map(display_name, paths)):
             first, second = rivals
@@ -118,7 +120,9 @@ class RecordFiles(RecordSet):
             if isinstance(source, str | bytes | os.PathLike):
                 raise FormatError(f"{reason}; name one as name@N, or list both to read both", first)
             logger.warning("%s: %s, and both sets are read", first, reason)
-        return cls(paths, options, [part.cut for part in parts])
+        cuts = [part.cut for part in parts]
+        del parts
+        return cls(paths, options, cuts)
 
     @classmethod
     def parts_of(cls, source: discovery.Paths, options: OpenOptions) -> list[Part]:
@@ -136,13 +140,16 @@ class RecordFiles(RecordSet):
         """The whole of each file that a sliced split takes from."""
         return type(self)(list(dict.fromkeys(self.locations)), self.options) if self.cuts else self
 
-    def index(self, exact: bool = False) -> list[ShardIndex]:
+    def index(self, exact: bool = False) -> Sequence[ShardIndex]:
         """Built at first need. With `exact`, every line of an index file is checked."""
         self.require_open()
         with self._lock:
             if self._indexes is None:
-                indexes = [self._cut(n, index) for n, index in enumerate(self._index_files(exact))]
-                self.source.set_index([index.starts for index in indexes])
+                indexes = self._index_files(exact)
+                for shard, cut in enumerate(self.cuts):
+                    if cut:
+                        indexes.put(shard, *self._cut(shard, cut, indexes[shard]))
+                self.source.set_index(indexes.offsets)
                 self._adopt(indexes, 0)
                 if not self._stale_count and (fault := self.miscount()):
                     logger.warning("%s, and those are used", fault)
@@ -157,7 +164,7 @@ class RecordFiles(RecordSet):
     def known_count(self) -> int | None:
         return len(self) if self.random_access or self.is_indexed else None
 
-    def first_positions(self) -> list[int]:
+    def first_positions(self) -> Sequence[int]:
         """The first position of each shard, and then the position after the last record."""
         self.index()
         return self._firsts
@@ -168,19 +175,22 @@ class RecordFiles(RecordSet):
 
     def miscount(self) -> Error | None:
         """A fault if TFDS's dataset_info.json states other counts. The index must be built."""
+        if self._stale_count or not any(map(tfds.stem_of, self.locations)):
+            return self._stale_count
         shards = zip_longest(self.locations, self._indexes or (), self.cuts)
         counts = {location: index.records for location, index, cut in shards if index and not cut}
-        return self._stale_count or tfds.miscount(counts, self.options.storage)
+        return tfds.miscount(counts, self.options.storage)
 
     def slice(self, start: int, stop: int) -> Self:
         firsts, indexes = self.first_positions(), self.index()
         low, high = bisect_right(firsts, start) - 1, bisect_right(firsts, stop - 1)
         part = super().slice(start, stop)
         part.paths, part.locations = self.paths[low:high], self.locations[low:high]
-        part.shards, part.cuts = self.shards[low:high], self.cuts[low:high]
-        own = zip(indexes[low:high], firsts[low:high], strict=True)
-        cut = [ShardIndex(i.starts[max(start - first, 0) : stop - first + 1]) for i, first in own]
-        part._adopt(cut, start)
+        own = range(len(self.paths))[low:high]
+        part.shards, part.cuts = [self.shards[n] for n in own], self.cuts[low:high]
+        spans = ((n, slice(max(start - firsts[n], 0), stop - firsts[n] + 1)) for n in own)
+        cut = (ShardIndex(indexes[n].starts[span]) for n, span in spans)
+        part._adopt(ShardIndexes(part.locations, cut), start)
         return part
 
     def reopened(self) -> Self:
@@ -230,7 +240,7 @@ class RecordFiles(RecordSet):
         if self._indexes is None:
             return self.paths[0] if len(self.paths) == 1 else None, position, None
         shard = bisect_right(self._firsts, position) - 1
-        offset = self._indexes[shard].starts[position - self._firsts[shard]]
+        offset = self._indexes.offsets[shard][position - self._firsts[shard]]
         return self.paths[shard], position, int(offset)
 
     def classes(self) -> list[str] | None:
@@ -239,16 +249,27 @@ class RecordFiles(RecordSet):
     def fingerprint(self) -> Iterator[bytes]:
         sizes = [shard.size for shard in self.shards]
         yield np.array(sizes, "<u8").tobytes()
-        for shard in range(0, len(sizes), -(-len(sizes) // _SHARDS_IN_FINGERPRINT)):
-            for offset in (0, sizes[shard] // 2, max(sizes[shard] - _FINGERPRINT_SAMPLE_BYTES, 0)):
-                yield self.source.read_stored(shard, offset, _FINGERPRINT_SAMPLE_BYTES)
+        source, length = self.source, _FINGERPRINT_SAMPLE_BYTES
+        samples = [
+            (shard, offset, length)
+            for shard in range(0, len(sizes), -(-len(sizes) // _SHARDS_IN_FINGERPRINT))
+            for offset in (0, sizes[shard] // 2, max(sizes[shard] - length, 0))
+        ]
+        ranges = ((self.locations[n], at, min(at + length, sizes[n])) for n, at, _ in samples)
+        with self.cache.expect(ranges):
+            most = 1 if self.is_remote else MOST_THREADS
+            stored = overlapped(lambda sample: source.read_stored(*sample), samples, most=most)
+        yield from stored
         for shard, cut in enumerate(self.cuts):
             if cut and cut.records != slice(0, None):
                 yield np.array([shard, cut.start, cut.stop], "<u8").tobytes()
 
     @property
     def index_bytes(self) -> int:
-        return sum(index.starts.nbytes for index in self._indexes or ())
+        offsets = 8 * (self._firsts[-1] - self._firsts[0] + len(self.paths)) if self._indexes else 0
+        path, location = self.paths[-1], self.locations[-1]
+        each = _SHARD_BYTES + len(path) + (0 if location is path else len(location))
+        return offsets + each * max(len(self.paths) - _UNCOUNTED_SHARDS, 0)
 
     @property
     def cache_bytes(self) -> int:
@@ -263,17 +284,19 @@ class RecordFiles(RecordSet):
         self.cache.close()
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_lock": None, "cache": None}
+        state = super().__getstate__() | {"_lock": None, "cache": None}
+        # A slice starts as a copy, and may have other shards.
+        return {name: state[name] for name in state if name not in ("compression", "is_remote")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _lock=ForkSafeLock(), cache=BlockCache(state["options"].storage))
+        if isinstance(listed := state["_indexes"], list):  # As earlier releases kept them.
+            self._indexes = ShardIndexes(self.locations, listed)
 
-    def _index_files(self, exact: bool) -> list[ShardIndex]:
-        return Indexer(self.source, self.locations, self.options, exact).run()
+    def _index_files(self, exact: bool) -> ShardIndexes:
+        return Indexer(self.source, self.locations, self.cache, self.options, exact).run()
 
-    def _cut(self, shard: int, index: ShardIndex) -> ShardIndex:
-        if not (self.cuts and (cut := self.cuts[shard])):
-            return index
+    def _cut(self, shard: int, cut: Cut, index: ShardIndex) -> ShardIndex:
         self._check_count(shard, index.records)
         start, stop, _ = cut.records.indices(index.records)
         return index._replace(starts=index.starts[start : stop + 1].copy())
@@ -286,8 +309,9 @@ class RecordFiles(RecordSet):
     def _records_of_shard(self, shard: int, budget: Budget | None = None) -> Records:
         return Records(self.source, shard=shard, only=True, budget=budget)
 
-    def _adopt(self, indexes: list[ShardIndex], first: int) -> None:
-        self._firsts = list(accumulate((index.records for index in indexes), initial=first))
+    def _adopt(self, indexes: ShardIndexes, first: int) -> None:
+        counts = (len(offsets) - 1 for offsets in indexes.offsets)
+        self._firsts = array("q", accumulate(counts, initial=first))
         self._indexes = indexes
 
     def _count(self) -> int:
@@ -298,24 +322,19 @@ class RecordFiles(RecordSet):
         """Opens the files again, and holds them to what they were."""
         self.cache.recall(shard.remote for shard in self.shards)
         source = self._open_shards()
-        for then, now in zip(self.shards, self._describe(source), strict=True):
+        for then, now in zip(self.shards, Shards(source, self.locations, self.cache), strict=True):
             if then._replace(remote=now.remote) != now:
                 source.close()
                 raise OSError(errno.ESTALE, "the file has changed since it was opened", then.path)
         if self._indexes is not None:
-            # Ray's copy of an array may be unaligned.
-            starts = [np.require(index.starts, requirements="A") for index in self._indexes]
-            source.set_index(starts, self._firsts[0])
+            # Ray's copy of a NumPy array may be unaligned.
+            offsets = [
+                each if isinstance(each, array) else np.require(each, requirements="A")
+                for each in self._indexes.offsets
+            ]
+            source.set_index(offsets, self._firsts[0])
         return source
 
     def _open_shards(self) -> Source:
         source = Source.of_shards(self.paths, self.options.max_record_bytes, self._files_in_dataset)
         return detection.open_shards(source, self.locations, self.cache)
-
-    def _describe(self, source: Source) -> list[Shard]:
-        shards = []
-        for n, (path, location) in enumerate(zip(self.paths, self.locations, strict=True)):
-            version = source.modified(n) if is_url(location) else source.digest(n)
-            stored = source.size(n), source.compression(n)
-            shards.append(Shard(path, location, *stored, version, self.cache.file_at(location)))
-        return shards

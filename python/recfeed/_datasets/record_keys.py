@@ -1,6 +1,7 @@
 """Which record each key of a RecordIO index stands for."""
 
 import errno
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from recfeed._storage.urls import display_name
 AMBIGUOUS = -1  # The position of a key that several shards have.
 
 
-def positions_by_key(indexes: list[ShardIndex], storage: Storage) -> dict[int | str, int]:
+def positions_by_key(indexes: Sequence[ShardIndex], storage: Storage) -> dict[int | str, int]:
     positions: dict[int | str, int] = {}
     first = 0
     for starts, index_file in indexes:
