@@ -61,6 +61,23 @@ def test_closing_ends_a_wait(server):
         cache.read(file, 0, 4)
 
 
+def test_ctrl_c_ends_the_waits_of_all_shards(server, monkeypatch):
+    pause, all_wait = storage.pause, threading.Barrier(4, timeout=20)
+
+    def interrupted(seconds):
+        all_wait.wait()
+        if threading.current_thread() is threading.main_thread():
+            raise KeyboardInterrupt
+        pause(seconds)
+
+    monkeypatch.setattr(storage, "pause", interrupted)
+    asked = []
+    server.intercept = lambda _: asked.append(1) or (503, {"Retry-After": "10"})
+    with pytest.raises(KeyboardInterrupt):
+        recfeed.open(f"{server.url}/train@4.rec")
+    assert len(asked) == 4
+
+
 @pytest.mark.parametrize("most", [1000, 100_000])
 def test_a_server_may_cap_ranges(server, most):
     server.most_range, records = most, payloads(60, most // 10)
