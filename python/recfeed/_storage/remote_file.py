@@ -1,12 +1,14 @@
 """A remote file as it was when opened."""
 
 import hashlib
+import struct
 import zlib
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 SAMPLE_BYTES = 4096
 _MOST_SAMPLES, _MOST_ALIASES = 4, 64
+_PACKED_SAMPLE = struct.Struct("<QQI")  # As objects, samples would take 700 bytes for each shard.
 
 
 class Sample(NamedTuple):
@@ -15,7 +17,7 @@ class Sample(NamedTuple):
     crc: int
 
 
-@dataclass
+@dataclass(slots=True)
 class Evidence:
     """What tells another server's copy of an HTTP file from a new file, when their ETags differ.
 
@@ -24,15 +26,21 @@ class Evidence:
 
     modified: float | None  # Both times are by the server's clock.
     opened: float | None
-    samples: tuple[Sample, ...] = ()  # the first that was taken, and the latest few
     aliases: tuple[str, ...] = ()  # versions that were found to have the same content
+    _packed_samples: bytes = b""
+
+    @property
+    def samples(self) -> list[Sample]:
+        """The first that was taken, and the latest few."""
+        return [Sample(*fields) for fields in _PACKED_SAMPLE.iter_unpack(self._packed_samples)]
 
     def add_sample(self, data: bytes, end: int) -> None:
         """`data` ends at offset `end` of the file."""
         tail = data[-SAMPLE_BYTES:]
         sample = Sample(end - len(tail), end, zlib.crc32(tail))
-        if tail and sample not in self.samples:
-            self.samples = (*self.samples[:1], *self.samples[1:][2 - _MOST_SAMPLES :], sample)
+        if tail and sample not in (old := self.samples):
+            kept = [*old[:1], *old[1:][2 - _MOST_SAMPLES :], sample]
+            self._packed_samples = b"".join(_PACKED_SAMPLE.pack(*each) for each in kept)
 
     def add_alias(self, version: str) -> None:
         self.aliases = (*self.aliases[1 - _MOST_ALIASES :], version)
