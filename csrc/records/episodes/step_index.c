@@ -14,6 +14,7 @@ static uint32_t payload_start(const rf_reader *reader, const rf_record *record) 
 rf_status rf_map_episodes(rf_reader *reader, const rf_tracks *tracks, int64_t first, size_t count,
                           rf_arena *scratch, rf_arena *memory, rf_mapped_episode *mapped,
                           rf_error *error) {
+    reader->stream.walks = true;
     for (size_t i = 0; i < count; i++) {
         rf_record record;
         rf_arena_reset(scratch);

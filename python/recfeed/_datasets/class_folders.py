@@ -6,12 +6,14 @@ import re
 from array import array
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import compress
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from recfeed._base.errors import Error, FormatError, Place
 from recfeed._base.log import logger
+from recfeed._base.overlap import overlapped
 from recfeed._datasets import listing
 from recfeed._datasets.options import OpenOptions
 from recfeed._datasets.record_set import RecordSet
@@ -50,13 +52,15 @@ class ClassFolders(RecordSet):
         suffixes, left_out = listing.image_suffixes(folders), list[str]()
 
         def walk() -> Iterator[str]:
-            for label, folder in enumerate(folders):
-                folder = os.path.abspath(folder)
-                for path in listing.images_within(folder, suffixes + listing.LAST_RESORT_SUFFIXES):
+            roots = list(map(os.path.abspath, folders))
+            listings = overlapped(partial(_names_within, suffixes), roots)
+            for label, folder in enumerate(roots):
+                for name in listings[label].split("\0")[:-1]:
+                    path = folder + name
                     if not listing.is_image(path, suffixes):
                         left_out.append(path)
                         continue
-                    names.update(os.fsencode(f"{label}{path[len(folder) :]}\0"))
+                    names.update(os.fsencode(f"{label}{name}\0"))
                     counts[label] += 1
                     yield path
 
@@ -110,6 +114,12 @@ class ClassFolders(RecordSet):
         return Source.of_files(paths, self.options.max_record_bytes, paths.packed, paths.starts)
 
 
+def _names_within(suffixes: tuple[str, ...], folder: str) -> str:
+    """What follows `folder` in each image's path, and a zero. One string takes little memory."""
+    paths = listing.images_within(folder, suffixes + listing.LAST_RESORT_SUFFIXES)
+    return "".join(f"{path[len(folder) :]}\0" for path in paths)
+
+
 def _labels_of(class_ends: NDArray[np.int64], positions: ArrayLike) -> NDArray[np.int64]:
     return np.searchsorted(class_ends, np.asarray(positions), "right")
 
@@ -118,7 +128,8 @@ def find(folder: str) -> list[str] | None:
     """The class folders, or None if `folder` is not laid out that way."""
     files, subfolders = listing.entries(folder)
     suffixes = listing.image_suffixes(subfolders)
-    filled = [name for name in subfolders if listing.has_images(name, suffixes)]
+    have_images = overlapped(partial(listing.has_images, suffixes=suffixes), subfolders)
+    filled = list(compress(subfolders, have_images))
     if not filled or listing.record_families(files):
         return None
     if loose := [name for name in files if listing.is_image(name, suffixes)]:
