@@ -10,7 +10,7 @@ PACKAGES_mxnet := mxnet==1.9.1 numpy==1.23.5 opencv-python-headless==4.11.0.86
 PACKAGES_tensorflow := tensorflow-cpu==2.22.0 tensorflow-datasets==4.9.10
 PACKAGES_torch := torch==2.14.1 torchvision==0.29.1 tfrecord==1.14.6 \
 	lightning==2.6.6 accelerate==1.16.0 transformers==5.27.1 timm==1.0.32 keras==3.16.0 jax==0.10.2 \
-	fsspec aiohttp
+	webdataset==1.0.2 fsspec aiohttp
 PACKAGES_dali := nvidia-dali-cuda120==2.4.0
 PACKAGES_albumentations := albumentations==2.0.8 opencv-python-headless==4.11.0.86
 # Not a rival, but the same kind of environment: what the tests of Ray and object storage need.
