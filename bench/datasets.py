@@ -7,6 +7,7 @@ tab-gzip: the same, compressed. TFRecord only, since RecordIO's own readers cann
 """
 
 import math
+import tarfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -112,8 +113,18 @@ def pack_images(images: Iterable[bytes], suffix: str) -> Iterator[bytes]:
     for position, image in enumerate(images):
         if suffix == ".rec":
             yield recfeed.pack_image_record(image, position, id=position)
+        elif suffix == ".tar":
+            label = str(position).encode()
+            yield _member(f"{position:08}.cls", label) + _member(f"{position:08}.jpg", image)
         else:
             yield recfeed.pack_example({IMAGE_KEY: image, LABEL_KEY: position})
+
+
+def _member(name: str, data: bytes) -> bytes:
+    """As webdataset's TarWriter makes it, whose time with a fraction takes a pax header."""
+    header = tarfile.TarInfo(name)
+    header.size, header.mtime = len(data), 1e9 + 0.5
+    return header.tobuf(tarfile.PAX_FORMAT) + data + bytes(-len(data) % tarfile.BLOCKSIZE)
 
 
 def write(path: Path, payloads: Iterable[bytes]) -> int:

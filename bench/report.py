@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bench.contest import ThreadResults, usable_cores
-from bench.contestants import BY_HAND, CONTESTANTS, ON_RECORDIO, ON_TFRECORD, SUBJECTS
+from bench.contestants import BY_HAND, CONTESTANTS, ON_RECORDIO, ON_TAR, ON_TFRECORD, SUBJECTS
 from bench.trial import Result
 
 # (workload, subject, rival): the least ratio of their rates per CPU-second.
@@ -16,6 +16,7 @@ SPEEDUP_TARGETS = {
     ("train/small", ON_RECORDIO, "pure_python"): 1.8,
     ("train/orig", "compat.mxnet", "mxnet.io"): 2,
     ("train/small", "compat.mxnet", "mxnet.io"): 2,
+    ("train/orig", ON_TAR, "webdataset"): 4,
     ("train/progressive", ON_RECORDIO, BY_HAND): 2.2,
     ("train/png", ON_RECORDIO, BY_HAND): 2,
     ("train/camera", ON_RECORDIO, BY_HAND): 2.2,
@@ -35,6 +36,7 @@ SPEEDUP_TARGETS = {
 }
 # The least ratio to whichever peer is fastest.
 LEAD_TARGETS = {"train/orig": 3.3, "train/small": 3, "eval/orig": 3.1, "decode/orig": 1.25}
+TAR_TARGET = 0.9  # of the rate on RecordIO
 TWO_THREADS_TARGET = 1.8
 BESIDE_SPINNER_TARGET = 0.8
 
@@ -86,6 +88,9 @@ def print_readers(workload: str, results: Mapping[str, Result]) -> None:
         _print_row(f"  {name}", *rates, f"{result.peak_bytes / 1e6:,.0f}", distance, leads)
     if workload in LEAD_TARGETS and (lead := lead_over_fastest(results)):
         print(f"  Over the fastest peer, {lead.peer}: {judge(lead.ratio, LEAD_TARGETS[workload])}")
+    if ON_TAR in results and ON_RECORDIO in results:
+        ratio = results[ON_TAR].per_cpu_second / results[ON_RECORDIO].per_cpu_second
+        print(f"  {ON_TAR} over {ON_RECORDIO}: {judge(ratio, TAR_TARGET)}")
 
 
 def print_threads(workload: str, results: ThreadResults) -> None:

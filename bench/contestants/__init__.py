@@ -49,6 +49,9 @@ CONTESTANTS = {
     "albumentations": Contestant("albumentations", ".rec", AUGMENTED_TASKS, "albumentations"),
     "torchvision": Contestant("tfrecord_torchvision", ".tfrecord", IMAGE_TASKS, "torch"),
     "torchvision.pil": Contestant("torchvision_pillow", ".rec", AUGMENTED_TASKS, "torch"),
+    "webdataset": Contestant(
+        "webdataset_pillow", ".tar", (*IMAGE_TASKS, *AUGMENTED_TASKS), "torch"
+    ),
     "mxnet.recordio": Contestant("mxnet_recordio", ".rec", ("raw",), "mxnet"),
     "mxnet.io": Contestant("mxnet_iter", ".rec", IMAGE_TASKS, "mxnet"),
     "tfrecord": Contestant("tfrecord", ".tfrecord", ("raw", "parsed", "rows"), "torch"),
@@ -58,11 +61,12 @@ CONTESTANTS = {
     "recfeed.rec": Contestant("recfeed", ".rec", (*_ON_IMAGES, "raw")),
     "recfeed.later": Contestant("recfeed_later_epochs", ".rec", (*IMAGE_TASKS, *AUGMENTED_TASKS)),
     "recfeed.tfrecord": Contestant("recfeed", ".tfrecord", ("steps", "raw", "parsed")),
+    "recfeed.tar": Contestant("recfeed", ".tar", (*IMAGE_TASKS, *AUGMENTED_TASKS)),
     "compat.mxnet": Contestant("compat_mxnet", ".rec", ("train",)),
     "compat.tfrecord": Contestant("compat_tfrecord", ".tfrecord", ("rows",)),
 }
 
 BY_HAND = "simplejpeg"
-# recfeed enters once for each format, since only TFRecord has checksums to pay for.
-ON_RECORDIO, ON_TFRECORD = "recfeed.rec", "recfeed.tfrecord"
-SUBJECTS = (ON_RECORDIO, "recfeed.later", ON_TFRECORD, "compat.mxnet", "compat.tfrecord")
+# recfeed enters once for each format, since each has its own framing or checksums to pay for.
+ON_RECORDIO, ON_TFRECORD, ON_TAR = "recfeed.rec", "recfeed.tfrecord", "recfeed.tar"
+SUBJECTS = (ON_RECORDIO, "recfeed.later", ON_TFRECORD, ON_TAR, "compat.mxnet", "compat.tfrecord")

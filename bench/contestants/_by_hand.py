@@ -63,10 +63,10 @@ def collate_with(job: Job, records: Records, fill: Fill) -> Batches:
         yield images, np.array([label for _, label in batch], np.int64)
 
 
-def collate_augmented(job: Job, fill: FillEach) -> Batches:
+def collate_augmented(job: Job, fill: FillEach, records: Records | None = None) -> Batches:
     """Every batch is written over the last, since fresh arrays of this size cost page faults."""
     random.seed(0)
-    records = read_records(job)
+    records = records or read_records(job)
     arrays = [np.empty((BATCH_SIZE, 3, side, side), np.float32) for side in job.sides]
     while batch := list(islice(records, BATCH_SIZE)):
         for row, (data, _) in enumerate(batch):
