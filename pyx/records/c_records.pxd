@@ -25,6 +25,7 @@ cdef extern from "records/containers/shard.h" nogil:
         const char *name
         const char *title
         uint64_t payload_limit
+        bint (*unframe)(rf_bytes frame, rf_bytes *payload) noexcept nogil
         size_t (*encode)(rf_bytes payload, uint8_t *into) noexcept nogil
 
     ctypedef struct rf_source

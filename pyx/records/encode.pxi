@@ -21,3 +21,10 @@ def encode_record(str container_name not None, bytes payload not None):
 
 def encode_varints(bytes int64s not None):
     return encode_with(rec.rf_encode_varints, int64s)
+
+
+def is_bare_tar_sample(bytes entries not None):
+    """Whether they are one sample, with no folder, link or stray file before or after it."""
+    cdef core.rf_bytes payload
+    cdef const rec.rf_container *tar = rec.rf_container_named(b"webdataset")
+    return tar.unframe(borrow(entries), &payload) and payload.size == <size_t>len(entries)

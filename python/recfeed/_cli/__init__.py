@@ -92,7 +92,7 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     # An abbreviation that works today would break when a later flag came to share it.
     parser = _Parser(
         prog="recfeed",
-        description="Look at, check, mend and make RecordIO and TFRecord datasets.",
+        description="Look at, check, mend and make RecordIO, TFRecord and WebDataset data.",
         epilog="Exit status: 0 for success, 1 if damage was found, 2 if the job could not be done.",
         allow_abbrev=False,
     )

@@ -1,6 +1,6 @@
 """Counts how the frames, feature lists and steps of some Examples vary."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -41,6 +41,7 @@ class Census:
         steps: The features of episodes that are under "steps/".
         episodes: The length of each episode.
         frames: For each picture, its count in each record that has it, with no string empty.
+        extras: How many records have each of the `extra_keys`.
         forms: For each picture, the channels and bits that it is stored with.
     """
 
@@ -49,6 +50,7 @@ class Census:
         self.records = 0
         self.lists: defaultdict[str, Stepwise] = defaultdict(Stepwise)
         self.steps: defaultdict[str, Stepwise] = defaultdict(Stepwise)
+        self.extras: Counter[str] = Counter()
         self.episodes: list[int] = []
         self.frames: dict[str, list[int]] = {key: [] for key in contents.pictures}
         self.forms: dict[str, set[tuple[int, int]]] = {key: set() for key in contents.pictures}
@@ -66,6 +68,7 @@ class Census:
 
     def add(self, parts: Parts) -> None:
         self.records += 1
+        self.extras.update(key for key in self._contents.extra_keys if key in parts.features)
         for key, steps in parts.lists.items():
             self.lists[key].lengths.append(len(steps))
             for step in steps:

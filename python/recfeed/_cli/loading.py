@@ -25,7 +25,7 @@ def image_loader(
         "max_scans": options.max_scans,
     }
     if contents.has_further_pictures:  # The loader would warn that it had to choose.
-        arguments["image_key"] = contents.image_key
+        arguments["image_key"] = contents.image_key_argument
     return ImageLoader(data, **arguments, **more)  # type: ignore[arg-type]
 
 

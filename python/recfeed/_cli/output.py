@@ -13,15 +13,17 @@ from recfeed._base.log import logger
 from recfeed._cli.contents.parts import Contents
 from recfeed._cli.report import counted, files
 from recfeed._datasets import class_names, index_files, shard_names
-from recfeed._datasets.containers import Container
+from recfeed._datasets.containers import WEBDATASET, Container
 from recfeed._datasets.record_files import RecordFiles
 from recfeed._storage.atomic_file import StagedFile
 from recfeed._storage.urls import is_url
+from recfeed._writing import tar_samples
 from recfeed._writing.writer import Writer, namesakes, publish_with, shard_paths
 
 _MISLEADING = re.compile(
-    r"@\d+|\.(G[Zz]|gZ|(?i:zst|bz2|xz|lz4|zip|tar))$|\.rec\.tfrec\w*|\.tfrec\w*\.rec\b"
+    r"@\d+|\.(G[Zz]|gZ|(?i:zst|bz2|xz|lz4|zip))$|\.rec\.tfrec\w*|\.tfrec\w*\.rec\b"
 )
+_AS_A_TAR = re.compile(r"\.tar$", re.IGNORECASE)
 
 
 def claim(paths: Iterable[str], inputs: Iterable[str], *, force: bool) -> None:
@@ -69,14 +71,17 @@ class RecordOutput:
     """Writes record files, their indexes, and the names of their classes."""
 
     def __init__(self, options: Namespace, container: Container, inputs: Iterable[str]) -> None:
-        if misleading := _MISLEADING.search(os.path.basename(options.output)):
+        name = os.path.basename(options.output)
+        if misleading := _MISLEADING.search(name) or (
+            container is not WEBDATASET and _AS_A_TAR.search(name)
+        ):
             raise ValueError(
-                f"OUT's name has {misleading[0]!r}, which it would not live up to: name it .rec or "
-                ".tfrecord, with .gz to compress, and use --shards for several files"
+                f"OUT's name has {misleading[0]!r}, which it would not live up to: name it .rec, "
+                ".tfrecord or .tar, with .gz to compress, and use --shards for several files"
             )
         self._options, self.container = options, container
-        self.count, self._lost_keys = 0, False
-        self.paths = shard_paths(options.output, options.shards)
+        self.count, self._lost_keys, self._changed_keys = 0, False, False
+        self.paths = shard_paths(options.output, options.shards, container)
         self._holds_keys = container.has_keys and not options.output.endswith(".gz")
         self._names_path = class_names.path_beside(self.paths[0])
         self._inputs = list(inputs)
@@ -110,7 +115,9 @@ class RecordOutput:
         old = Path(self._names_path)
         if names == (old.read_bytes() if old.exists() else None):
             return []
-        others = self._with_indexes(namesakes(self._options.output, self._options.shards))
+        others = self._with_indexes(
+            namesakes(self._options.output, self._options.shards, self.container)
+        )
         claim(others, self._inputs, force=self._options.force)
         return [*others, self._names_path]
 
@@ -125,8 +132,20 @@ class RecordOutput:
             logger.warning(
                 "the records' keys are left out: only plain RecordIO has a place for them"
             )
-        self._writer.write(payload, key if self._holds_keys else None)
+        try:
+            self._writer.write(payload, key if self._holds_keys else None)
+        except tar_samples.RepeatedKeyError:
+            self._writer.write(self._with_new_key(payload))
         self.count += 1
+
+    def _with_new_key(self, payload: bytes) -> bytes:
+        key, members = tar_samples.unpack(payload)
+        if not self._changed_keys:
+            self._changed_keys = True
+            logger.warning(
+                "samples that would merge with the one before them get a new key, first %r", key
+            )
+        return tar_samples.pack(f"{key}_{self.count}", members)
 
     def describe(self) -> str:
         name = shard_names.shorthand(self.paths) or files(self.paths)

@@ -4,22 +4,32 @@ import os
 import tempfile
 from argparse import Namespace
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
+from types import MappingProxyType
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from recfeed._base.errors import Error, FormatError, LimitError, SchemaError, placed
 from recfeed._base.log import logger
-from recfeed._cli import audit, contents, keys, labels, output, read_ahead, source, terminal
+from recfeed._cli import (
+    audit,
+    contents,
+    keys,
+    labels,
+    output,
+    read_ahead,
+    sample_keys,
+    source,
+    terminal,
+)
 from recfeed._cli.checking import check_images
-from recfeed._cli.contents.examples import Examples
 from recfeed._cli.contents.parts import Parts, Sample
 from recfeed._cli.decoding import Decoder
 from recfeed._datasets import lst
-from recfeed._datasets.containers import Container
+from recfeed._datasets.containers import RECORDIO, TFRECORD, WEBDATASET, Container
 from recfeed._datasets.record_files import RecordFiles
 from recfeed._datasets.record_set import Record
 from recfeed._fields.stored_boxes import is_bad_number
@@ -29,6 +39,8 @@ _LIST_SUFFIXES = (".lst", ".txt", ".tsv", ".csv")
 _TYPICAL_FILE_BYTES = 128 << 10
 _FILES_SOUGHT = 100
 
+BOXES_MOVED = "the boxes are in the member 'json', where boxes=True does not read them"
+
 
 class Packable(NamedTuple):
     """One checked item, ready to be written as a record."""
@@ -36,6 +48,8 @@ class Packable(NamedTuple):
     content: Sample | bytes  # A sample to encode, or a finished payload.
     key: keys.Key | None
     suspicions: Sequence[Error]
+    name: str | None = None  # Its key in a tar, if it was a file.
+    carried: Mapping[str, Any] = MappingProxyType({})  # The other features that the target holds.
 
 
 class PackSource(Protocol):
@@ -44,6 +58,7 @@ class PackSource(Protocol):
     classes: list[str] | None
     count: int | None
     label_kind: labels.LabelKind
+    plural_keys: Collection[str]  # The features that hold several strings in some record.
     first_faults: list[Error]  # The faults that are known before any item is read.
 
     def inputs(self) -> Iterable[str]:
@@ -62,7 +77,7 @@ def open_for_packing(options: Namespace, container: Container) -> PackSource:
     [name, *others] = options.source
     if not others and name.lower().endswith(_LIST_SUFFIXES) and not os.path.isdir(name):
         contents.refuse_image_shape(options)
-        return _of_list(name, options)
+        return _of_list(name, container, options)
     if options.root is not None:
         raise ValueError("--root is for a .lst file, whose paths are relative")
     data = source.open_source(options)
@@ -72,7 +87,8 @@ def open_for_packing(options: Namespace, container: Container) -> PackSource:
     assert data.labels_of
     classes = data.labels_of(np.arange(len(data))).tolist()
     files = [_File(path, (label,), None) for path, label in zip(data.paths, classes, strict=True)]
-    return _Files(files, data.classes(), options)
+    names = (os.path.relpath(path, name) for path in data.paths)
+    return _Files(_named(files, names, container), data.classes(), options)
 
 
 def _order(count: int, options: Namespace) -> Sequence[int]:
@@ -86,10 +102,20 @@ class _File(NamedTuple):
     labels: Sequence[float]
     key: int | None
     image: bytes | None = None  # Its content, if that was read ahead.
+    name: str | None = None
+
+
+def _named(files: list[_File], names: Iterable[str], container: Container) -> list[_File]:
+    if container is not WEBDATASET:
+        return files
+    pairs = zip(files, sample_keys.of_files(names), strict=True)
+    return [file._replace(name=name) for file, name in pairs]
 
 
 class _Files:
     """The PackSource for image files, from class folders or a .lst file."""
+
+    plural_keys: Collection[str] = ()
 
     def __init__(self, files: list[_File], classes: list[str] | None, options: Namespace) -> None:
         self._files, self._options, self._decoder = files, options, Decoder(options)
@@ -132,7 +158,7 @@ class _Files:
             return placed(error, item.path)
         except PermissionError as error:
             return FormatError(error.strerror or "unreadable", item.path)
-        return Packable(Sample(image, values), item.key, suspicions)
+        return Packable(Sample(image, values), item.key, suspicions, item.name)
 
     def _read(self, path: str) -> bytes:
         if not os.path.isfile(path):
@@ -144,7 +170,7 @@ class _Files:
             return file.read()
 
 
-def _of_list(path: str, options: Namespace) -> _Files:
+def _of_list(path: str, container: Container, options: Namespace) -> _Files:
     root = os.path.dirname(path) if options.root is None else options.root
     entries = list(lst.read(path))
     if not entries:
@@ -165,7 +191,8 @@ def _of_list(path: str, options: Namespace) -> _Files:
             f"its images, such as {files[0].path}, are not there; name their folder with --root"
         )
         raise FormatError(reason, path)
-    return _Files(files, None, options)
+    names = (entry.path.replace("\\", "/") for entry in entries)
+    return _Files(_named(files, names, container), None, options)
 
 
 def _locate(root: str, listed: str) -> str:
@@ -188,32 +215,42 @@ class _Records:
             else:
                 logger.warning("%s", fault)
         self._contents = found = contents.survey(dataset, options)
+        if dataset.container is WEBDATASET and container is not WEBDATASET:
+            found.guess_label()
         if options.resize and not found.has_samples:
             raise FormatError("--resize needs one encoded image a record", dataset.paths[0])
-        # InsightFace's bookkeeping records are dropped: they would be wrong once sharded.
-        self._rebuilds = found.has_samples and (
-            container.payload != dataset.payload or bool(found.left_out)
+        # A tar's members and an Example's features hold each other, so nothing need be left out.
+        self._carries = (container is WEBDATASET) != (dataset.container is WEBDATASET) and not (
+            found.has_samples and RECORDIO in (container, dataset.container)
         )
+        # InsightFace's bookkeeping records are dropped: they would be wrong once sharded.
+        changes = container.payload != dataset.payload or bool(found.left_out)
+        self._rebuilds = found.has_samples and changes and not self._carries
         self._keys = None if found.left_out else keys.Keys(dataset)
         self._needs_labels = self._unnumbered = False
-        if isinstance(found, Examples) and self._rebuilds:
+        if found.has_features and self._rebuilds:
             self._needs_labels = found.label_key is not None and not found.label_kind.boxes
             if found.label_key is None and not found.label_kind.boxes:
                 logger.warning("no label was found, so all are 0; --label-key names one")
             if found.label_kind.boxes and not found.has_box_numbers:
                 self._unnumbered = True
                 logger.warning("the boxes' classes have no numbers, so all are 0")
-        elif isinstance(found, Examples) and options.resize and found.image_keys[1:]:
+        elif found.has_features and options.resize and found.image_keys[1:]:
             logger.warning("only %s is resized, and not the other images", found.image_key)
-        elif self._rebuilds and container.payload == "example" and not found.label_kind.boxes:
-            # RecordIO stores all labels as floats. One feature must have one type throughout.
+        has_text_labels = self._carries and container is TFRECORD and found.label_key is not None
+        has_float_labels = self._rebuilds and container is not RECORDIO
+        if (has_text_labels or has_float_labels) and not found.label_kind.boxes:
+            # Neither states whether its labels are whole. A feature must have one type throughout.
             found.label_kind = labels.kind_of(
                 filter(labels.are_finite, self._all_labels()), may_be_boxes=False
             )
-        if container.payload == "example":
+        if container is not RECORDIO:
             output.warn_of_lost_declaration(found, options.output)
         self.classes, self.label_kind = found.classes(dataset), found.label_kind
-        self.count = dataset.known_count
+        self.count, self.plural_keys = dataset.known_count, found.plural_keys
+        if self._carries and self.label_kind.boxes:
+            self.label_kind = self.label_kind._replace(boxes=False)
+            logger.warning(BOXES_MOVED)
 
     def _all_labels(self) -> Iterator[labels.Values]:
         records = read_ahead.records(self._dataset)
@@ -245,7 +282,10 @@ class _Records:
             labels.require_finite(parts.labels)
             if isinstance(parts.boxes, SchemaError) and is_bad_number(parts.boxes):
                 raise parts.boxes
-            content = self._content(item, parts)
+            content, carried = self._content(item, parts), dict[str, Any]()
+            if self._carries:
+                assert isinstance(content, bytes)
+                content, carried = self._taken_apart(Record(content, item.place))
             images = parts.images[:1] if self._rebuilds else parts.images  # Rebuilding keeps one.
             shape, origins = parts.shape, parts.origins[: len(images)]
             if self._options.resize:
@@ -254,18 +294,21 @@ class _Records:
             suspicions = check_images(images, self._decoder, item.place, shape, origins)
         except Error as error:
             return placed(error, *item.place)
-        return Packable(content, self._keys[item.position] if self._keys else None, suspicions)
+        key = self._keys[item.position] if self._keys else None
+        return Packable(content, key, suspicions, carried=carried)
 
     def _content(self, record: Record, parts: Parts) -> Sample | bytes:
         found, resize = self._contents, self._options.resize
         if not (self._rebuilds or (resize and parts.images)):
             return record.payload
+        if self._carries and parts.odd:
+            return record.payload
         sample = found.sample(parts)
-        if not sample.image and isinstance(found, Examples):
+        if not sample.image and found.has_features:
             raise SchemaError(f"it does not hold one image under {found.image_key!r}")
         if self._needs_labels and not len(sample.labels):
             raise SchemaError("it has no label, and RecordIO needs one")
-        if self._rebuilds and isinstance(found, Examples) and sample.boxes is not None:
+        if self._rebuilds and found.has_features and sample.boxes is not None:
             if self._unnumbered:
                 sample.boxes[:, 0] = sample.boxes[:, 0].clip(0)
             if (sample.boxes[:, 0] < 0).any():
@@ -284,6 +327,23 @@ class _Records:
         if self._rebuilds:
             return sample._replace(image=resized.jpeg) if resized else sample
         return found.with_image(record, *resized) if resized else record.payload
+
+    def _taken_apart(self, record: Record) -> tuple[Sample, dict[str, Any]]:
+        """The image and label, if the record has them, and all its other features."""
+        found = self._contents
+        parts = found.parts(record)
+        if not found.has_features:
+            if parts.images:
+                return Sample(parts.images[0], parts.labels), {}
+            return Sample(b"", parts.labels), {"bin": [record.payload]}
+        carried, image = dict(parts.features), b""
+        if found.has_samples and found.has_main_image and not parts.odd:
+            [image] = carried.pop(found.image_key or "")
+            if parts.shape and self._decoder.describe(image, parts.shape).format == "raw":
+                image = self._decoder.as_png(image, parts.shape)
+        if len(parts.labels):
+            del carried[found.label_key or ""]
+        return Sample(image, parts.labels, None, [*parts.lists]), carried
 
 
 def _shuffled_on_disk(

@@ -41,6 +41,9 @@ class Reading:
         if self.loader != "ImageLoader":
             self.schema.update(declared.schema if declared else inferred)
             self.remarks.update(declared.remarks if declared else {})
+        else:
+            for key in contents.extra_keys:
+                self._add_extra(key)
         for key in sorted(census.lists.keys() - contents.pictures.keys()):
             if key in inferred:
                 self.left_out[key] = "a feature list, hidden by the feature of its name"
@@ -81,6 +84,15 @@ class Reading:
 
     def _is_loaders_own(self, key: str) -> bool:
         return self.loader == "ImageLoader" and key == self._contents.image_key
+
+    def _add_extra(self, key: str) -> None:
+        """A caption that a few samples lack is no reason to skip them."""
+        present, records = self._census.extras[key], self._census.records
+        if records <= present * 2 < records * 2:
+            self.schema[key] = Feature("bytes", default=b"")
+            self._remark(key, f"missing in {records - present:,} of {counted(records, 'record')}")
+        else:
+            self._add(key, Feature("bytes"), present)
 
     def _add_list(self, key: str, seen: Stepwise) -> None:
         if len(seen.dtypes) != 1:

@@ -47,7 +47,7 @@ def write(
         ]
     elif reading:
         lines = _of_schema(name, opening, reading, record_bytes)
-    elif contents.name == "examples":
+    elif contents.has_features:
         arguments = [name, f"batch_size={loading.example_batch_size(record_bytes)}", *opening]
         loader = f"recfeed.ExampleLoader({', '.join(arguments)})"
         lines = ["", f"for batch in {loader}:", "    print(batch)"]

@@ -3,6 +3,7 @@
 import os
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 
 from recfeed._base.errors import Error, FormatError
 from recfeed._base.log import logger
@@ -12,9 +13,13 @@ from recfeed._datasets.opening import open_records
 from recfeed._datasets.options import OpenOptions
 from recfeed._datasets.record_files import RecordFiles
 from recfeed._datasets.record_set import Record, RecordSet
+from recfeed._native import permutation
 from recfeed._storage.urls import display_name
 
 _SIDE_FILES = (*INDEX_SUFFIXES, ".classes.json")
+_FIRST_RECORDS, _SPREAD_RECORDS = 1000, 200
+_LEAST_RECORDS = 4
+_MOST_BYTES = 16 << 20  # The cap for the first records, and again for the spread ones.
 
 
 def _open_options(options: Namespace, split: str | None = None) -> OpenOptions:
@@ -98,3 +103,23 @@ def spread(count: int, most: int) -> list[int]:
     """Evenly spaced positions, since data is often sorted by class."""
     taken = min(count, most)
     return [number * count // taken for number in range(taken)]
+
+
+def surveyed_records(data: RecordSet) -> Iterator[Record]:
+    """The first records and an even spread, since damage or sorting can make the first unusual."""
+    last = -1
+    for record in _within_byte_cap(islice(data.sound_records(), _FIRST_RECORDS)):
+        last = record.position
+        yield record
+    if data.random_access:
+        positions = [p for p in spread(len(data), _SPREAD_RECORDS) if p > last]
+        shuffled = (positions[n] for n in permutation(len(positions), 0))
+        yield from _within_byte_cap(data.sound_records(shuffled))
+
+
+def _within_byte_cap(records: Iterable[Record]) -> Iterator[Record]:
+    size = 0
+    for count, record in enumerate(records, start=1):
+        yield record
+        if (size := size + len(record.payload)) > _MOST_BYTES and count >= _LEAST_RECORDS:
+            return

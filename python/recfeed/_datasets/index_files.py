@@ -104,6 +104,8 @@ class IndexFinder:
 
 def usual_path(path: str, container: Container) -> str:
     """Where MXNet, or the tfrecord package's indexer, would put the index."""
+    if not container.index_suffixes:  # Only DALI reads a tar's, and train.idx may be train.rec's.
+        return path + ".idx"
     return path.removesuffix(container.suffixes[0]) + container.index_suffixes[0]
 
 

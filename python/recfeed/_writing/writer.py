@@ -3,30 +3,41 @@
 import errno
 import glob
 import os
+import re
 import zlib
 from typing import Literal, Self
 
 from recfeed._base import checks
 from recfeed._base.log import logger
 from recfeed._datasets import discovery, index_files, replacing, shard_names
-from recfeed._datasets.containers import CONTAINERS, Container, named_by
+from recfeed._datasets.containers import CONTAINERS, WEBDATASET, Container, named_by
 from recfeed._storage.atomic_file import StagedFile
+from recfeed._writing import tar_samples
 
 _WINDOW_BITS = {"gzip": 16 + zlib.MAX_WBITS, "zlib": zlib.MAX_WBITS}
+_TAR_SUFFIX = re.compile(r"\.(tar(\.gz)?|tgz)$", re.IGNORECASE)
 
 
-def shard_paths(path: str, shards: int | None) -> list[str]:
+def _around_number(path: str, container: Container) -> tuple[str, str]:
+    """Other tools find tar shards by their suffix, so their number goes before it."""
+    stem = _TAR_SUFFIX.sub("", path) if container is WEBDATASET else path
+    if stem == path:
+        stem = path.removesuffix(".gz")
+    return stem, path[len(stem) :]
+
+
+def shard_paths(path: str, shards: int | None, container: Container) -> list[str]:
     if shards is None:
         return [path]
-    stem = path.removesuffix(".gz")
-    return shard_names.whole_set(stem, shards, path[len(stem) :])
+    stem, suffix = _around_number(path, container)
+    return shard_names.whole_set(stem, shards, suffix)
 
 
-def namesakes(path: str, shards: int | None) -> list[str]:
+def namesakes(path: str, shards: int | None, container: Container) -> list[str]:
     """The files on disk that writing `path` with another count of shards would have made."""
-    stem = path.removesuffix(".gz")
-    pattern = f"{glob.escape(stem)}-{'[0-9]' * 5}-of-{'[0-9]' * 5}{path[len(stem) :]}"
-    found = {path, *glob.glob(pattern)}.difference(shard_paths(path, shards))
+    stem, suffix = _around_number(path, container)
+    pattern = f"{glob.escape(stem)}-{'[0-9]' * 5}-of-{'[0-9]' * 5}{suffix}"
+    found = {path, *glob.glob(pattern)}.difference(shard_paths(path, shards, container))
     return sorted(filter(os.path.isfile, found))
 
 
@@ -41,14 +52,23 @@ class _Shard:
         self.index = StagedFile(path) if index else None
         self._deflater = zlib.compressobj(wbits=_WINDOW_BITS[compression]) if compression else None
         self.size = 0  # before compression
+        self.ending = tar_samples.END_OF_ARCHIVE if container is WEBDATASET else b""
+        self.last_key: int | str | None = None
 
     def append(self, frame: bytes, key: int | str) -> None:
-        self.data.file.write(self._deflater.compress(frame) if self._deflater else frame)
+        self._write(frame)
         if self.index:
             self.index.file.write(self._container.encode_index_line(key, self.size, len(frame)))
         self.size += len(frame)
+        self.last_key = key
+
+    def _write(self, data: bytes) -> None:
+        self.data.file.write(self._deflater.compress(data) if self._deflater else data)
 
     def finish(self) -> None:
+        if self.ending:
+            self._write(self.ending)
+            self.ending = b""
         if self._deflater:
             self.data.file.write(self._deflater.flush())
             self._deflater = None
@@ -61,15 +81,16 @@ class _Shard:
 
 
 class Writer:
-    """Writes RecordIO or TFRecord files. Use it in a `with` block, or call `close`.
+    """Writes RecordIO, TFRecord or tar files. Use it in a `with` block, or call `close`.
 
     Nothing appears under its name until `close` has succeeded. An existing file is then replaced.
 
     Args:
-        path: The file. Shards get "-00000-of-00008" added, before any ".gz".
-        format: "recordio" or "tfrecord". By default it follows from the name.
-        compression: "gzip" or "zlib". By default gzip if the name ends in ".gz", or else none.
-        index: Write an index beside each file. By default, unless it is compressed.
+        path: The file. Shards get "-00000-of-00008" added, before any ".gz" or a tar's suffix.
+        format: "recordio", "tfrecord" or "webdataset". By default it follows from the name.
+        compression: "gzip" or "zlib". By default gzip if the name ends in ".gz", or a tar's in
+            ".tgz", or else none.
+        index: Write an index beside each file. By default, unless it is compressed or a tar.
         shards: Deal the records out in turn to this many files.
         max_shard_bytes: Or start a new file when one would pass this size, before compression.
 
@@ -82,7 +103,7 @@ class Writer:
     def __init__(
         self,
         path: discovery.PathLike,
-        format: Literal["recordio", "tfrecord"] | None = None,
+        format: Literal["recordio", "tfrecord", "webdataset"] | None = None,
         *,
         compression: Literal["gzip", "zlib"] | None = None,
         index: bool | None = None,
@@ -95,12 +116,19 @@ class Writer:
             raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), os.fsdecode(path))
         chosen = CONTAINERS[checks.choice("format", format, CONTAINERS)] if format else None
         if not (container := chosen or named_by(self._path)):
-            raise ValueError(f"name the file .rec or .tfrecord, or pass format=; got {path!r}")
+            raise ValueError(
+                f"name the file .rec, .tfrecord or .tar, or pass format=; got {path!r}"
+            )
         self._container = container
-        self._compression = "gzip" if self._path.endswith(".gz") else None
+        is_tgz = container is WEBDATASET and self._path.lower().endswith(".tgz")
+        self._compression = "gzip" if is_tgz or self._path.endswith(".gz") else None
         if compression is not None:
             self._compression = checks.choice("compression", compression, _WINDOW_BITS)
         self._index = not self._compression if index is None else checks.flag("index", index)
+        if not container.index_suffixes:
+            if index:
+                raise ValueError(f"{container.title} has no index files, so index must not be True")
+            self._index = False
         if shards is not None and max_shard_bytes is not None:
             raise ValueError("pass shards or max_shard_bytes, not both")
         self._numbered = shards is not None or max_shard_bytes is not None
@@ -117,7 +145,10 @@ class Writer:
             self._add_shard()
 
     def write(self, payload: bytes | bytearray | memoryview, key: int | str | None = None) -> None:
-        """Appends a record. `key` is for a RecordIO index, and defaults to the record's number."""
+        """Appends a record. `key` is for a RecordIO index, and defaults to the record's number.
+
+        For a tar, the payload is one whole sample, with another key than the one before it.
+        """
         self._require_own_process()
         if not self._shards:
             raise ValueError("the writer is closed")
@@ -130,8 +161,15 @@ class Writer:
         frame = self._container.encode(
             payload if isinstance(payload, bytes) else memoryview(payload).tobytes()
         )
+        shard = self._shard_for(frame)
+        if self._container is WEBDATASET:
+            key = tar_samples.checked_key(frame)
+            if shard and key == shard.last_key:
+                raise tar_samples.RepeatedKeyError(
+                    f"the sample before has the key {key!r} too, so readers would merge the two"
+                )
         try:
-            self._shard_for(frame).append(frame, key)
+            (shard or self._next_shard()).append(frame, key)
         except BaseException:
             self._abandon()  # Part of the record may have been written.
             raise
@@ -144,7 +182,9 @@ class Writer:
             raise ValueError(f"{self._path} was not written, because of an earlier error")
         if not self._shards:
             return
-        paths = shard_paths(self._path, len(self._shards) if self._numbered else None)
+        paths = shard_paths(
+            self._path, len(self._shards) if self._numbered else None, self._container
+        )
         try:
             for shard in self._shards:
                 shard.finish()
@@ -154,7 +194,9 @@ class Writer:
             raise
         self._shards = []
         self.paths = tuple(paths)
-        if self._numbered and (older := set(namesakes(self._path, len(paths))) - {self._path}):
+        if self._numbered and (
+            older := set(namesakes(self._path, len(paths), self._container)) - {self._path}
+        ):
             logger.warning(
                 "%s is left from a set with another count of shards; delete that set", min(older)
             )
@@ -179,13 +221,17 @@ class Writer:
     def _add_shard(self) -> None:
         self._shards.append(_Shard(self._path, self._container, self._compression, self._index))
 
-    def _shard_for(self, frame: bytes) -> _Shard:
+    def _shard_for(self, frame: bytes) -> _Shard | None:
+        """None if the frame must start a new one."""
         if not self._max_shard_bytes:
             return self._shards[self._count % len(self._shards)]
         last = self._shards[-1]
-        if last.size and last.size + len(frame) > self._max_shard_bytes:
-            last.finish()
-            self._add_shard()
+        fits = last.size + len(frame) + len(last.ending) <= self._max_shard_bytes
+        return last if fits or not last.size else None
+
+    def _next_shard(self) -> _Shard:
+        self._shards[-1].finish()
+        self._add_shard()
         return self._shards[-1]
 
     def _publish(self, paths: list[str]) -> None:

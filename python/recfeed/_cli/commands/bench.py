@@ -13,7 +13,6 @@ from recfeed._base.errors import FormatError
 from recfeed._base.log import logger
 from recfeed._cli import arguments, checking, contents, loading, recipes, source, terminal
 from recfeed._cli.census import Census
-from recfeed._cli.contents.examples import Examples
 from recfeed._cli.contents.parts import Contents
 from recfeed._cli.reading import Reading
 from recfeed._cli.report import Report, byte_size, counted, row
@@ -87,7 +86,7 @@ class _Job:
             self._load_images(data, reading)
         elif options.recipe:
             raise ValueError(_NO_IMAGES)
-        elif isinstance(found, Examples):
+        elif found.has_features:
             batch_size = options.batch_size or loading.example_batch_size(_first_bytes(data))
             self.loader = ExampleLoader(data, batch_size, **self._shared)
             self.title = "parse every feature"
@@ -158,8 +157,10 @@ def _reading(data: RecordSet, found: Contents) -> Reading | None:
     """What the snippet of `info` would load, if that takes a schema."""
     if not (found.is_structured or (found.declared and not found.has_samples)):
         return None
-    census = Census.of(found, contents.surveyed_records(data))
-    reading = Reading(found, census, infer(default_sample(data.sound_records()), MAX_NESTING))
+    census = Census.of(found, source.surveyed_records(data))
+    reading = Reading(
+        found, census, infer(default_sample(data.sound_records()), MAX_NESTING, data.featured)
+    )
     if reading.needs_single_records:
         return None
     for key, why in reading.left_out.items():

@@ -7,10 +7,11 @@ from contextlib import closing
 from itertools import pairwise
 
 from recfeed._base.errors import Error, FormatError
-from recfeed._cli import arguments, audit, output, source, terminal
+from recfeed._cli import arguments, audit, dali_index, output, source, terminal
 from recfeed._cli.keys import Keys
 from recfeed._cli.report import Report, counted
 from recfeed._datasets import class_names, index_files
+from recfeed._datasets.containers import WEBDATASET
 from recfeed._datasets.record_files import RecordFiles
 from recfeed._storage.atomic_file import staged
 from recfeed._storage.urls import is_url
@@ -25,12 +26,14 @@ def run(options: Namespace, report: Report) -> None:
     """Write the index that MXNet, DALI and the tfrecord package read.
 
     A damaged file gets none, since those readers cannot get past damage.
+    A tar's index is for DALI alone; recfeed keeps what it counts in a loader's index_dir.
     """
     paths = list(dict.fromkeys(source.resolve(options)))  # A sum of slices may repeat a file.
     with closing(source.open_files(paths, options)) as data:
         if data.compression:
             reason = "an index needs plain files; inflate this data with recfeed pack"
             raise FormatError(reason, data.paths[0])
+        is_tar = data.container is WEBDATASET
         targets = [index_files.usual_path(path, data.container) for path in paths]
     if options.output is not None:
         if len(paths) > 1:
@@ -54,7 +57,7 @@ def run(options: Namespace, report: Report) -> None:
             keys = Keys(shard)
             for name in dict.fromkeys([target, *stale]):
                 with staged(name) as file:
-                    file.writelines(_lines(shard, keys))
+                    file.writelines(dali_index.lines(shard) if is_tar else _lines(shard, keys))
                 report.add(f"Wrote {name}: {counted(len(shard), 'record')}.")
                 written.append(name)
             total += len(shard)

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from recfeed._base.log import logger
 from recfeed._cli import arguments, audit, contents, snippet, source
-from recfeed._cli.contents.examples import Examples
 from recfeed._cli.describing import features, samples, tally
 from recfeed._cli.reading import Reading
 from recfeed._cli.report import Report, byte_size, counted, files, row, value_range
@@ -55,10 +54,10 @@ def run(options: Namespace, report: Report) -> None:
     found.warn_of_choices()
     inferred: Mapping[str, Feature] = {}
     needs_schema = False
-    if isinstance(found, Examples):
-        inferred = usual = infer(default_sample(data.sound_records()), MAX_NESTING)
+    if found.has_features:
+        inferred = usual = infer(default_sample(data.sound_records()), MAX_NESTING, data.featured)
         if options.all:
-            inferred = infer(data.sound_records(), MAX_NESTING)
+            inferred = infer(data.sound_records(), MAX_NESTING, data.featured)
         needs_schema = inferred != usual
         features.report_schema(inferred, found.declared, report)
         found.guess_label()
@@ -75,11 +74,12 @@ def run(options: Namespace, report: Report) -> None:
             counted(seen.several, noun),
         )
     reading = None
-    if isinstance(found, Examples):
+    if found.has_features:
         features.report_feature_lists(seen.census, report)
         features.report_episodes(seen.census, len(sizes), report)
         features.report_choices(found, seen.census, report)
-        if needs_schema or found.declared or found.is_structured:
+        has_extras = found.has_samples and found.extra_keys
+        if needs_schema or found.declared or found.is_structured or has_extras:
             reading = Reading(found, seen.census, inferred)
     if seen.records < len(sizes) and (seen.kinds or seen.labels or found.is_structured):
         report.add(row("sample", f"{counted(seen.records, 'record')}; --all reads every one"))

@@ -54,8 +54,9 @@ def run(options: Namespace, report: Report) -> None:
     output.warn_of_lost_declaration(found, options.output)
     if stretches and data.compression and not data.container.has_checksums:
         logger.warning(
-            "damage to a compressed stream can change bytes before it shows, and RecordIO has no "
-            "checksum to tell which: some of the copied records may be changed"
+            "damage to a compressed stream can change bytes before it shows, and %s has no "
+            "checksum to tell which: some of the copied records may be changed",
+            data.container.title,
         )
     counts = {"record": records, "damaged stretch": stretches, "whole file": len(unreadable)}
     losses = [counted(count, noun) for noun, count in counts.items() if count]

@@ -49,12 +49,14 @@ class Examples(Contents):
     """tf.Examples or SequenceExamples, with or without images."""
 
     name = "examples"
+    has_features = True
 
     def __init__(self, data: RecordSet, outlines: list[Outline], options: Namespace) -> None:
         self._path = path = data.paths[0]
         self._first = [outline.features for outline in outlines]
         steps = [outline.first_steps for outline in outlines]
         self.list_keys = {key for step in steps for key in step}
+        self.plural_keys = {k for each in self._first for k in each if strings_of(each, k)[1:]}
         self._frame_keys = sorted(key for key in self.list_keys if holds_images(key, steps))
         named = None if options.image_key in self._frame_keys else options.image_key
         find_roles = partial(Roles, self._first, named, options.label_key, (path,))
@@ -114,7 +116,6 @@ class Examples(Contents):
         )
 
     def guess_label(self) -> None:
-        """Takes a feature that is named like a label, if there is none under a usual name."""
         if self.has_samples and self.label_key is None and not self.label_kind.boxes:
             self._use_label(self._roles.likely_label_key(), named=True)
 

@@ -64,16 +64,26 @@ class Contents:
     name = "other"
     has_samples = False  # Whether each record is one image, as ImageLoader needs.
     has_main_image = True  # Whether that image is what the records are about.
+    has_features = False  # Whether the values of a record have names, as ExampleLoader needs.
     has_episodes = False
     declared: Declared | None = None
     pictures: Mapping[str, Picture] = MappingProxyType({})
     list_keys: Collection[str] = ()
+    plural_keys: Collection[str] = ()  # The features that hold several strings in some record.
+    extra_keys: Collection[str] = ()  # The members of a tar that are neither images nor the label.
+    image_keys: Sequence[str] = ()
+    has_box_numbers = False
     box_keys: stored_boxes.BoxKeys | None = None  # Only for TFDS's boxes.
     label_kind = LabelKind()
     image_key: str | None = None
     label_key: str | None = None
     raw = RawPixels()
     left_out: frozenset[int] = frozenset()  # The positions of records that are no samples.
+
+    @property
+    def image_key_argument(self) -> str | None:
+        """What has ImageLoader read the image of `image_key` in every record."""
+        return self.image_key
 
     @property
     def has_further_pictures(self) -> bool:
@@ -116,6 +126,9 @@ class Contents:
         others = [key for key in parts.features if key != self.image_key and key not in taken]
         image = parts.images[0] if self.has_samples and parts.images and not parts.odd else b""
         return Sample(image, parts.labels, boxes, [*others, *parts.lists])
+
+    def guess_label(self) -> None:
+        """Takes a feature that is named like a label, if there is none under a usual name."""
 
     def warn_of_choices(self) -> None:
         """Gives the warnings that ImageLoader would give about features that it ignores."""

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from recfeed._cli.census import Census
-from recfeed._cli.contents.examples import Examples
+from recfeed._cli.contents.parts import Contents
 from recfeed._cli.report import Report, counted, row, rows, value_range
 from recfeed._datasets.tfds_features import Declared
 from recfeed._fields.image_feature import ImageFeature
@@ -81,7 +81,7 @@ def report_episodes(census: Census, count: int, report: Report) -> None:
     )
 
 
-def report_choices(found: Examples, census: Census, report: Report) -> None:
+def report_choices(found: Contents, census: Census, report: Report) -> None:
     lines, facts = [], {}
     for key in dict.fromkeys([*found.image_keys, *found.pictures]):
         notes, role, leader, frames = [], "image", None, None
