@@ -12,6 +12,7 @@ from recfeed._base.errors import FormatError
 from recfeed._base.log import logger
 from recfeed._datasets import braces, listing, shard_names, split_parts
 from recfeed._datasets.splits import Part
+from recfeed._storage.folder_names import look_up_together
 from recfeed._storage.storage import Storage
 from recfeed._storage.urls import (
     checked_url,
@@ -46,7 +47,8 @@ def resolve(source: Paths, storage: Storage) -> list[str]:
         return _expand(os.fsdecode(source), storage)
     if not isinstance(source, Iterable) or isinstance(source, Set | io.IOBase):
         raise TypeError(f"source must be a path or a list of paths, not {_describe(source)}")
-    paths = [path for member in source for path in _expand(os.fsdecode(member), storage)]
+    look_up_together(members := list(map(os.fsdecode, source)))
+    paths = [path for member in members for path in _expand(member, storage)]
     if not paths:
         raise ValueError("the list of files is empty")
     return paths
@@ -103,11 +105,13 @@ def _expand(name: str, storage: Storage) -> list[str]:
     if os.path.lexists(name):
         return [name]
     if shards := _numbered_set(name):
+        look_up_together(shards)
         shard_names.require_complete(list(filter(os.path.exists, shards)), shards)
         return shards
     is_glob = re.search(r"[*?[]", name)
     matches = glob.glob(name, recursive=True) if is_glob else []
     if not matches and (names := braces.expand(name)):
+        look_up_together(names)
         return [path for each in names for path in _expand(each, storage)]
     return _among_matches(name, matches) if is_glob else [name]
 

@@ -37,6 +37,11 @@ class FolderNames:
         return at < len(hashes) and hashes[at] == wanted
 
 
+def look_up_together(paths: Iterable[str]) -> None:
+    """Lists their folders, so that the system need not ask the server about each path."""
+    FolderNames(paths)
+
+
 def _split(path: str) -> tuple[str, str]:
     folder, slash, name = path.rpartition("/")
     return folder + slash, name
