@@ -169,7 +169,7 @@ def test_a_listing_rules_out_only_what_it_is_sure_of(tmp_path):
     names = FolderNames(paths)
     assert not names.may_hold(f"{tmp_path}/b.idx")
     assert all(names.may_hold(f"{tmp_path}/{name}") for name in ("a.idx", "é.idx", "sub/b.idx"))
-    assert FolderNames(f"{tmp_path}/absent/{n}" for n in range(4)).may_hold(f"{tmp_path}/absent/b")
+    assert FolderNames([f"{tmp_path}/absent/a"] * 4).may_hold(f"{tmp_path}/absent/b")
     for n in range(300):
         (tmp_path / f"other-{n}").touch()
     assert FolderNames(paths).may_hold(f"{tmp_path}/b.idx")

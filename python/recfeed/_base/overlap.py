@@ -34,6 +34,8 @@ def overlapped(
     It starts with `at_once` threads, the caller's among them, and goes to `most` once the calls
     are seen to wait. `failed` is set at an error or Ctrl-C. No thread outlives the call.
     """
+    if len(items) == 1 or (most == 1 and failed is None):
+        return list(map(call, items))
     return _Calls(call, items, most, failed or threading.Event()).run(at_once)
 
 

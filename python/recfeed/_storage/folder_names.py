@@ -8,7 +8,7 @@ import os
 from array import array
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 from itertools import islice
 
 import numpy as np
@@ -22,7 +22,10 @@ _NAMES_FOR_A_PATH = 64  # About as many as one request lists.
 class FolderNames:
     """The names that are beside many of these paths, each kept as an 8-byte hash."""
 
-    def __init__(self, paths: Iterable[str]) -> None:
+    def __init__(self, paths: Sequence[str]) -> None:
+        self._hashes: dict[str, array[int] | None] = {}
+        if len(paths) < _LEAST_PATHS:
+            return
         counts = Counter(_split(path)[0] for path in paths if not is_url(path))
         many = {folder: count for folder, count in counts.items() if count >= _LEAST_PATHS}
         self._hashes = {f: _listed(f, count * _NAMES_FOR_A_PATH) for f, count in many.items()}
@@ -37,7 +40,7 @@ class FolderNames:
         return at < len(hashes) and hashes[at] == wanted
 
 
-def look_up_together(paths: Iterable[str]) -> None:
+def look_up_together(paths: Sequence[str]) -> None:
     """Lists their folders, so that the system need not ask the server about each path."""
     FolderNames(paths)
 
