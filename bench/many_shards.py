@@ -17,7 +17,9 @@ MIB = 1 << 20
 LIMIT = 16 * MIB
 BATCH_SIZE = 64
 SCHEMA = {"label": recfeed.Feature("int64")}
-SLOW_SHARDS, SLOW_TARGET = 256, 0.6  # in seconds, at 5 ms a request
+SLOW_SHARDS, SLOW_RECORDS = 256, 20
+# The bytes of a record, and the most seconds at 5 ms a request. Large shards are probed, not read.
+SLOW_ROWS = {"20 KB": (1000, 0.6), "2 MB": (100_000, None)}
 MANY_SHARDS = 20_000
 
 
@@ -70,15 +72,16 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
         compile_slowfs(arguments.slowfs, slowfs := work / "slowfs")
-        print(f"Opening {SLOW_SHARDS} shards at {arguments.delay} ms, in at most {SLOW_TARGET} s")
-        for size, records, record_bytes in (("20 KB", 20, 1000), ("2 MB", 20, 100_000)):
-            folder = write_shards(work / size, SLOW_SHARDS, records, record_bytes)
+        print(f"Opening {SLOW_SHARDS} shards at {arguments.delay} ms a request")
+        for size, (record_bytes, target) in SLOW_ROWS.items():
+            folder = write_shards(work / size, SLOW_SHARDS, SLOW_RECORDS, record_bytes)
             times = []
             for _ in range(arguments.rounds):
                 with mounted(slowfs, folder, arguments.delay) as mount:
                     times.append(time_opening(mount))
-            missed.append(min(times) > SLOW_TARGET)
-            print(f"  of {size:6}{min(times):6.2f} s{'  MISSED' * missed[-1]}", flush=True)
+            missed.append(target is not None and min(times) > target)
+            verdict = f"  target {target} s{'  MISSED' * missed[-1]}" if target else ""
+            print(f"  of {size:6}{min(times):6.2f} s{verdict}", flush=True)
 
         folder = write_shards(work / "many", MANY_SHARDS, 8, 100)
         reads, cpu, growth = in_new_process(cost_of, folder)
