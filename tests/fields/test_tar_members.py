@@ -142,6 +142,8 @@ def test_a_second_image_never_stands_in_for_a_missing_one(shard, caplog):
         [batch] = recfeed.ImageLoader(shard(both, {"png": tile(9)}, both), 3, on_error="skip")
     assert (batch.indices.tolist(), batch.images.any()) == ([0, 2], False)
     assert "'jpg' was chosen over 'png'" in caplog.text
+    [batch] = recfeed.ImageLoader(shard(both), 1, features={"jpg": Feature("bytes")})
+    assert (batch.images.any(), batch["jpg"][0]) == (False, both["jpg"])
 
 
 def test_an_image_whose_extension_has_a_dot(shard):

@@ -17,6 +17,8 @@ static uint64_t end_of_zeros(rf_stream *stream, uint64_t at, uint64_t most) {
     for (uint64_t limit = at + most; at < limit;) {
         rf_bytes bytes = rf_stream_peek(stream, at, 1);
         size_t zeros = 0, size = RF_MIN(bytes.size, limit - at);
+        while (zeros + sizeof(uint64_t) <= size && !rf_load_u64(bytes.data + zeros))
+            zeros += sizeof(uint64_t);
         while (zeros < size && !bytes.data[zeros])
             zeros++;
         at += zeros;

@@ -53,11 +53,11 @@ class Layout(NamedTuple):
 
     def leading(self, features: Schema) -> dict[str, AnyFeature]:
         """`features`, in which one that follows "jpg" follows an image key such as "jpg;png"."""
-        names = set(alternatives(self.image_key)) - set(image_features(features))
+        names = alternatives(self.image_key) if ";" in self.image_key else []
         return dict(features) | {
             key: replace(feature, follows=self.image_key)
             for key, feature in image_features(features).items()
-            if feature.follows in names and ";" in self.image_key
+            if feature.follows in names
         }
 
 

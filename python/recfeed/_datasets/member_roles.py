@@ -75,16 +75,13 @@ class MemberRoles:
         images = [name for name in self._counts if _kind_of(name) in IMAGE_EXTENSIONS]
         if not images:
             raise self._missing("image_key", "member with an image's extension")
-        chosen = min(images, key=self._rank)
+        chosen = min(images, key=_rank)
         # A member beside the image is something else, such as a mask, and must never stand in.
         beside = {name for sample in self._samples if chosen in sample for name in sample}
         stem = chosen.removesuffix(_kind_of(chosen))
         others = [stem + kind for kind in IMAGE_EXTENSIONS if stem + kind not in beside]
         self._passed_over = sorted(set(images) & beside - {chosen} - self._read)
         return ";".join([chosen, *others])
-
-    def _rank(self, image: str) -> tuple[bool, bool, int, str]:
-        return image in self._read, "." in image, IMAGE_EXTENSIONS.index(_kind_of(image)), image
 
     def _look_like_class_folders(self) -> bool:
         only_images = all(_kind_of(name) in IMAGE_EXTENSIONS for name in self._counts)
@@ -97,6 +94,10 @@ class MemberRoles:
         has = ", ".join(f"{name[:100]!r}" for name in names[:_MOST_LISTED]) + more
         reason = f"no {what}; the samples have {has}; name the right one with {argument}="
         return SchemaError(reason, *self._place)
+
+
+def _rank(image: str) -> tuple[bool, int, str]:
+    return "." in image, IMAGE_EXTENSIONS.index(_kind_of(image)), image
 
 
 def _kind_of(extension: str) -> str:
