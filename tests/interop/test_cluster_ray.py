@@ -21,6 +21,7 @@ from s3_server import s3_server, upload
 import framing
 import recfeed
 import recfeed.ray
+import tars
 from bench.file_server import FileServer
 from manual import ROOT, run_page
 from pictures import encode, noise, plain_png
@@ -345,3 +346,16 @@ def test_stored_values_raw_pixels_and_cut_jpegs(tmp_path):
     rows = {r["position"]: r["image"] for r in recfeed.ray.read_images(mixed, **options).take_all()}
     assert np.array_equal(rows[0], picture)
     assert np.array_equal(rows[1], recfeed.decode_image(images[1], strict=False))
+
+
+def test_tar_shards(tmp_path):
+    samples = [{"jpg": JPEG, "cls": b"%d" % i, "txt": b"pet %d" % i} for i in range(20)]
+    for number in range(2):
+        tars.write(tmp_path / f"{number}.tar", samples[10 * number :][:10])
+    source, caption = f"{tmp_path}/{{0..1}}.tar", {"txt": recfeed.Feature("bytes")}
+    rows = recfeed.ray.read_images(source, features=caption, ray_options=TASKS).take_all()
+    assert sorted((row["label"], row["txt"]) for row in rows) == [
+        (i, b"pet %d" % i) for i in range(20)
+    ]
+    rows = recfeed.ray.read_examples(source, ray_options=TASKS).take_all()
+    assert sorted(row["__key__"] for row in rows) == sorted([b"%04d" % i for i in range(10)] * 2)

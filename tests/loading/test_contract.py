@@ -34,7 +34,12 @@ class TestRecipes:
     @pytest.fixture(params=[("skip", 1), ("mask", 4), ("replace", 4)], ids=str)
     def batches(self, request, source):
         policy, ranks = request.param
-        options = {"shuffle": True, "shuffle_window": 2500, "on_error": policy, "world_size": ranks}
+        options = {
+            "shuffle": True,
+            "shuffle_window": source.window,
+            "on_error": policy,
+            "world_size": ranks,
+        }
 
         def of_every_rank(transform):
             for rank in range(ranks):

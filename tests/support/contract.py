@@ -17,6 +17,7 @@ import numpy as np
 import pytest
 
 import recfeed
+import tars
 import tfds_folders
 from bench.file_server import FileServer
 from framing import FRAMERS, SUFFIXES, example, image_payload, index_text, tile
@@ -47,6 +48,8 @@ SOURCES = {
     "http": {"remote": True, "index": True},
     "http recordio": {"format": "recordio", "remote": True},
     "http gzip": {"remote": True, "compressed": True},
+    "tar": {"format": "webdataset"},
+    "http gzip tar": {"format": "webdataset", "remote": True, "compressed": True},
     "raw pixels": {"raw": True},
     "sliced split": {"split": SPLIT},
     "http gzip sliced split": {"split": SPLIT, "remote": True, "compressed": True},
@@ -69,6 +72,11 @@ class Source(NamedTuple):
     raw: bool = False
     split: str | None = None
     record_of: Sequence[int] = range(COUNT)  # The record that an error names, by position.
+
+    @property
+    def window(self):
+        """The bytes of a few records."""
+        return 20_000 if self.format == "webdataset" else 2500
 
 
 def raw_tile(level):
@@ -99,6 +107,24 @@ def write_shards(folder, format="tfrecord", index=False, compressed=False, raw=F
         if index:
             path.with_suffix(".idx").write_text(index_text(format, frames))
         yield path
+
+
+def write_tars(folder, compressed=False):
+    """A bad sample has a header with a wrong checksum."""
+    for number, records in enumerate(SHARDS):
+        data = tars.archive(
+            tars.entry(f"{i}.png", tile(i))
+            + tars.entry(f"{i}.cls", b"%d" % i).replace(b"cls", b"clz" if i in BAD else b"cls")
+            for i in records
+        )
+        path = folder / f"part{number}.tar"
+        path.write_bytes(gzip.compress(data) if compressed else data)
+        yield path
+
+
+def keys_of(paths):
+    """The features that hold the image and the label."""
+    return ("png", "cls") if "part0.tar" in str(paths) else ("image/encoded", "image/class/label")
 
 
 def write_splits(folder, compressed=False):
@@ -152,7 +178,7 @@ class Kind(NamedTuple):
 
     make: Callable
     rows: Callable
-    formats: tuple = ("recordio", "tfrecord", "folders")
+    formats: tuple = ("recordio", "tfrecord", "webdataset", "folders")
     remote: bool = True  # False for one that differs only in its fields, since servers are slow.
 
 
@@ -174,14 +200,20 @@ def image_kind(loader_type, **decoding):
 
 
 def example_kind(loader_type):
+    def make(paths, batch_size, **options):
+        image_key, label_key = keys_of(paths)
+        stated = {image_key: recfeed.Feature("bytes"), label_key: recfeed.Feature("int64")}
+        return loader_type(paths, batch_size, stated if label_key == "cls" else None, **options)
+
     def rows(batch, source):
-        parts = batch.indices, batch.valid, batch["image/class/label"], batch["image/encoded"]
+        image_key, label_key = keys_of(source.paths)
+        parts = batch.indices, batch.valid, batch[label_key], batch[image_key]
         for position, valid, label, image in zip(*map(np.asarray, parts), strict=True):
             own = raw_tile(position) if source.raw else tile(position)
             assert (label, image) == ((0, b"") if position in BAD else (position, own))
             yield Row(int(position), bool(valid), image)
 
-    return Kind(loader_type, rows, ("tfrecord",))
+    return Kind(make, rows, ("tfrecord", "webdataset"))
 
 
 def step_kind(loader_type):
@@ -217,16 +249,15 @@ def follower_kind(loader_type):
     plain = image_kind(loader_type)
 
     def make(paths, batch_size, **options):
-        mask = recfeed.ImageFeature(
-            mode="stored", follows="image/encoded", fill=255, shape=raw_shape_of(paths)
-        )
-        return plain.make(paths, batch_size, features={"image/encoded": mask}, **options)
+        key, _ = keys_of(paths)
+        mask = recfeed.ImageFeature(mode="stored", follows=key, fill=255, shape=raw_shape_of(paths))
+        return plain.make(paths, batch_size, features={key: mask}, **options)
 
     def rows(batch, source):
-        assert np.array_equal(batch["image/encoded"], batch.images)
+        assert np.array_equal(batch[keys_of(source.paths)[0]], batch.images)
         return plain.rows(batch, source)
 
-    return Kind(make, rows, ("tfrecord",), remote=False)
+    return Kind(make, rows, ("tfrecord", "webdataset"), remote=False)
 
 
 def frames_kind(loader_type, frames):
@@ -267,7 +298,7 @@ class Job(NamedTuple):
     source: Source
 
     def loader(self, batch_size=4, **options):
-        options = {"on_error": "mask", "shuffle_window": 2500, "threads": 2} | options
+        options = {"on_error": "mask", "shuffle_window": self.source.window, "threads": 2} | options
         options["split"] = self.source.split
         return self.kind.make(self.source.paths, batch_size, **options)
 
@@ -294,7 +325,10 @@ class Contract:
         remote, format = options.pop("remote", False), options.get("format", "tfrecord")
         if split := options.pop("split", None):
             write_splits(folder, **options)
-        paths = folder if split else list(write_shards(folder, **options))
+        if format == "webdataset":
+            paths = list(write_tars(folder, "compressed" in options))
+        else:
+            paths = folder if split else list(write_shards(folder, **options))
         if not remote:
             yield Source(paths, format, "compressed" in options, raw="raw" in options, split=split)
             return
@@ -455,7 +489,7 @@ class Contract:
         loader = job.loader(shuffle=True, rank=1, world_size=2, drop_last=True)
         if not isinstance(loader, recfeed.ImageLoader):
             pytest.skip("only images have targets")
-        lost = BAD if job.source.format == "tfrecord" else ()  # Elsewhere only the image is cut.
+        lost = () if job.source.format in ("recordio", "folders") else BAD  # Only images are cut.
         step = 10 if job.source.format == "folders" else 1
         for indices in (range(COUNT), CHOSEN, range(3, 15), []):
             loader.indices = None if len(indices) == COUNT else indices
