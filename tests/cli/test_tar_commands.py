@@ -91,6 +91,7 @@ def test_a_mask_follows_its_image_and_a_rare_member_is_left_out(tmp_path):
     path = write_tar(tmp_path / "a.tar", samples)
     report = facts("info", path)
     assert report["image_features"]["seg.png"]["follows"] == "jpg"
+    assert report["warnings"] == []
     assert "Left out: 'note'" in report["snippet"]
     assert run_snippet(report).features["seg.png"].shape[-2:] == (224, 224)
     assert facts("verify", path)["images"] == 8
@@ -138,6 +139,13 @@ def test_a_late_fraction_makes_every_label_a_float(tmp_path):
     samples = [(n, {"png": PNG, "cls": b"0.5" if n == 1501 else b"1"}) for n in range(1503)]
     command("pack", write_tar(tmp_path / "a.tar.gz", samples), "-o", tmp_path / "a.tfrecord")
     assert recfeed.open(tmp_path / "a.tfrecord").schema()["image/class/label"].dtype == "float32"
+
+
+def test_an_archive_with_no_samples(tmp_path):
+    path = write_records(tmp_path / "a.tar", [])
+    assert facts("info", path)["records"] == 0
+    assert "holds no records" in facts("verify", path, status=1)["faults"][0]["reason"]
+    assert "no record" in refusal("bench", path)
 
 
 def test_other_members_can_be_named(tmp_path):

@@ -48,7 +48,7 @@ def _infer(data: RecordSet, options: Namespace) -> Contents:
             if each.images or is_meant_as_image(each.features[IMAGE][0])
         ]
         return ImageRecords(data, first_labels, options.image_shape) if first_labels else Contents()
-    if data.payload == TAR_SAMPLE.name:
+    if data.payload == TAR_SAMPLE.name and found.records_read:
         return TarSamples(data, outlines, options)
     has_features = any(outline.features or outline.first_steps for outline in outlines)
     if has_features and len(outlines) * 2 >= found.records_read:

@@ -46,16 +46,16 @@ class TarSamples(Contents):
     has_features = True
 
     def __init__(self, data: RecordSet, outlines: list[Outline], options: Namespace) -> None:
-        self._path, self._named = data.paths[0], (options.image_key, options.label_key)
+        self._path, self._named_label = data.paths[0], options.label_key
         self.raw = RawPixels(shape=options.image_shape)
-        samples = [outline.features for outline in outlines]
+        self._samples = samples = [outline.features for outline in outlines]
         self._names = names = sorted({name for sample in samples for name in sample} - {KEY})
         images = [name for name in names if _is_image_name(name) or holds_images(name, samples)]
         self._image_argument = options.image_key
         if options.image_key is None and images and not any(map(_is_image_name, images)):
             self._image_argument = images[0]
         self._roles, self._image_names = None, list[str]()
-        if images or any(self._named):
+        if images or options.image_key or options.label_key:
             self._roles = roles = MemberRoles(
                 samples, self._image_argument, options.label_key, (self._path,)
             )
@@ -95,7 +95,7 @@ class TarSamples(Contents):
                     found.append(self._labels(record))
         if len(found) * 2 < records:
             self.label_key, found = None, []
-            if key in (LABEL_MEMBER, self._named[1]):  # ImageLoader would refuse every sample.
+            if key in (LABEL_MEMBER, self._named_label):  # ImageLoader would refuse every sample.
                 self.has_main_image, self._text_label = False, key
         self.label_kind = labels.kind_of(found, may_be_boxes=False)
         taken = {*self.pictures, *self._image_names, *alternatives(self.label_key or KEY)}
@@ -106,7 +106,8 @@ class TarSamples(Contents):
             reason = f"{self._text_label!r} does not hold numbers, which ImageLoader needs there"
             logger.warning("%s: %s", self._path, reason)
         elif self._roles:
-            for remark in self._roles.remarks():
+            keys, read = (self._image_argument, self._named_label), self.image_keys[1:]
+            for remark in MemberRoles(self._samples, *keys, (self._path,), read).remarks():
                 logger.warning("%s: %s", self._path, remark)
 
     def parts(self, record: Record) -> Parts:
