@@ -229,6 +229,12 @@ def test_a_tar_that_wraps_a_dataset_says_so(tmp_path, names, compress):
         recfeed.open(tmp_path / "a.tar")
 
 
+@pytest.mark.parametrize("names", [("tar", "json"), ("idx", "txt"), ("rec", "jpg")])
+def test_samples_may_have_members_that_are_named_like_datasets(tmp_path, names):
+    samples = [dict.fromkeys(names, b"x")] * 2
+    assert members(tars.write(tmp_path / "a.tar", samples)) == keyed(samples)
+
+
 def test_a_tar_of_class_folders_says_so(tmp_path, caplog):
     with tarfile.open(tmp_path / "a.tar", "w") as tar:
         for name in ("pets/cat/0.png", "pets/dog/0.png"):

@@ -35,17 +35,23 @@ def is_empty_archive(source: Source, shard: int) -> bool:
 def require_samples(source: Source, shard: int) -> None:
     """Refuses a tar whose first files are record files or tars, with only notes beside them."""
     names = first_tar_names(source, shard, _NAMES_READ, _NEAR_THE_START)
-    names = [name for name in names if "." in os.path.basename(name).lstrip(".")[1:]]
-    names = [name for name in names if not os.path.basename(name).startswith(".")]
+    names = [name for name in names if os.path.basename(name).find(".") > 0]
     data = [name for name in names if not name.lower().endswith(_NOTES)]
     data = data or [name for name in names if name.lower().endswith((".idx", ".lst"))]
-    if data and all(map(_is_dataset_file, data)):
+    annotated = {_key(name) for name in names if name.lower().endswith((".json", ".txt"))}
+    are_samples = len(annotated & set(map(_key, data))) > 1  # Each has a note of its own.
+    if data and all(map(_is_dataset_file, data)) and not are_samples:
         raise FormatError(
             f"this is a tar archive; unpack it first. It holds {data[0][:100]!r}, which is part of "
             "a dataset and no WebDataset sample",
             source.paths[shard],
             offset=0,
         )
+
+
+def _key(name: str) -> str:
+    folder, base = os.path.split(name)
+    return os.path.join(folder, base.partition(".")[0])
 
 
 def _is_dataset_file(name: str) -> bool:
