@@ -97,6 +97,26 @@ def test_a_stale_index_among_many_shards(tmp_path, format, caplog, monkeypatch, 
     assert "part-017.idx does not match" in caplog.text
 
 
+STALE = {
+    "no first line": lambda lines: lines[1:],
+    "no middle line": lambda lines: lines[:2] + lines[3:],
+    "no last line": lambda lines: lines[:-1],
+    "a line past the end": lambda lines: [*lines, "9999996 9999996\n"],
+    "empty": lambda _: [],
+    "no index": lambda _: ["hello\n"],
+}
+
+
+@pytest.mark.parametrize("fault", STALE)
+@pytest.mark.parametrize("size", [100, 300_000], ids=["read through", "probed"])
+def test_each_kind_of_stale_index_costs_one_warning(tmp_path, format, caplog, fault, size):
+    payloads = write_shards(tmp_path, format, 1, size=size)
+    index = tmp_path / "part-000.idx"
+    index.write_text("".join(STALE[fault](index.read_text().splitlines(keepends=True))))
+    assert by_position(recfeed.open(tmp_path)) == payloads
+    assert ["It is ignored" in record.getMessage() for record in caplog.records] == [True]
+
+
 @pytest.mark.parametrize("left_out", [1, 3])
 def test_each_line_of_an_index_of_large_records_is_checked(tmp_path, format, caplog, left_out):
     payloads = write_shards(tmp_path, format, 1, size=400_000)
