@@ -113,7 +113,7 @@ static void make_fetchers(rf_pipeline *pipeline) {
         capacity = RF_MIN(capacity, limit.rlim_cur / DESCRIPTOR_SHARE);
     if (!capacity || !(ahead->fetchers = calloc(capacity, sizeof(rf_fetcher))))
         return;
-    ahead->capacity = capacity;
+    ahead->capacity = ahead->allowed = capacity;
     for (size_t i = 0; i < capacity; i++) {
         rf_fetcher *fetcher = &ahead->fetchers[i];
         *fetcher = (rf_fetcher){.pipeline = pipeline, .changed = PTHREAD_COND_INITIALIZER};
@@ -149,7 +149,7 @@ static void add_fetchers(rf_pipeline *pipeline) {
         return;
     if (!ahead->fetchers)
         make_fetchers(pipeline);
-    size_t target = RF_MIN(ahead->running + 1 + ahead->running / 4, ahead->capacity);
+    size_t target = RF_MIN(ahead->running + 1 + ahead->running / 4, ahead->allowed);
     for (size_t i = 0; ahead->running < target; i++)
         if (!ahead->fetchers[i].running && !start(&ahead->fetchers[i]))
             return;
@@ -192,11 +192,16 @@ void rf_read_ahead_cancel(rf_pipeline *pipeline) {
         dismiss(fetcher);
 }
 
+void rf_read_ahead_halve(rf_pipeline *pipeline) {
+    rf_read_ahead *ahead = &pipeline->read_ahead;
+    ahead->allowed = RF_MIN(ahead->allowed, ahead->running / 2);
+}
+
 void rf_read_ahead_finish(rf_pipeline *pipeline) {
     rf_read_ahead *ahead = &pipeline->read_ahead;
     for (size_t i = 0; i < ahead->capacity; i++)
         join(&ahead->fetchers[i]);
     free(ahead->fetchers);
     ahead->fetchers = NULL;
-    ahead->capacity = 0;
+    ahead->capacity = ahead->allowed = 0;
 }

@@ -5,8 +5,8 @@
  * to the page cache would hide only the read, and not even that under direct I/O. The worker then
  * exchanges readers with it, so nothing is copied. A fetch that fails is repeated by the worker.
  *
- * Fetchers draw on the workers' budget, and all end as soon as a worker is short of memory.
- * Functions are called with the pipeline's lock unless they say otherwise. */
+ * Fetchers draw on the workers' budget, and all end as soon as a worker is short of memory or
+ * of descriptors. Functions are called with the pipeline's lock unless they say otherwise. */
 #pragma once
 
 #include "pipeline/pipeline.h"
@@ -15,7 +15,7 @@ typedef struct rf_fetcher rf_fetcher;
 
 typedef struct {
     rf_fetcher *fetchers; /* NULL until first needed. */
-    size_t capacity, running;
+    size_t capacity, allowed, running;
 
     /* The fetchers of the next `rows` rows that are to be claimed, in order. */
     rf_fetcher *first, *last;
@@ -36,6 +36,9 @@ void rf_read_ahead_note(rf_pipeline *pipeline, int64_t waited);
 
 /* Drops what no worker has claimed. For when the pipeline has begun to starve or to stop. */
 void rf_read_ahead_cancel(rf_pipeline *pipeline);
+
+/* From now on, at most half as many fetchers run as do now. */
+void rf_read_ahead_halve(rf_pipeline *pipeline);
 
 /* Without the lock, once the workers have ended. */
 void rf_read_ahead_finish(rf_pipeline *pipeline);

@@ -1,5 +1,7 @@
 /* A worker thread's loop: claiming rows, finishing batches, sleeping when there is no work, and
- * taking turns when memory is short. */
+ * taking turns when memory or descriptors are short. */
+#include <errno.h>
+
 #include "pipeline/fields/field.h"
 #include "pipeline/shared.h"
 
@@ -151,13 +153,15 @@ static bool is_oldest_starved(const rf_thread *thread) {
     return true;
 }
 
-/* Returns when no other thread holds memory. None takes any until end_turn. */
-static void await_turn(rf_thread *thread, uint64_t row) {
+/* Returns when no other thread holds memory or is reading. None begins to until end_turn. */
+static void await_turn(rf_thread *thread, uint64_t row, bool lacks_descriptor) {
     rf_pipeline *pipeline = thread->pipeline;
     pthread_mutex_lock(&pipeline->lock);
     if (!pipeline->starved++) {
         rf_wake_all_workers(pipeline); /* Those that sleep hold memory too. */
         rf_read_ahead_cancel(pipeline);
+        if (lacks_descriptor)
+            rf_read_ahead_halve(pipeline);
     }
     thread->starved_at = row;
     give_up_memory(thread);
@@ -184,8 +188,9 @@ static void fill_claim(rf_thread *thread, row_claim *claim) {
     for (size_t i = 0; i < claim->count && !*stopping; i++, claim->row.number++) {
         rf_status status = rf_worker_fill(&thread->worker, segment, claim->segment_row + i,
                                           claim->count - 1 - i, &claim->row, &error);
-        if (status == RF_OVER_BUDGET) {
-            await_turn(thread, claim->pipeline_row + i);
+        bool lacks_descriptor = status == RF_OS_ERROR && error.os_errno == EMFILE;
+        if (status == RF_OVER_BUDGET || lacks_descriptor) {
+            await_turn(thread, claim->pipeline_row + i, lacks_descriptor);
             if (!*stopping)
                 status = rf_worker_fill(&thread->worker, segment, claim->segment_row + i, 0,
                                         &claim->row, &error);

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import contract
 import recfeed
 from framing import example, tile, write, write_images
 from processes import run_python
@@ -77,6 +78,31 @@ def test_the_steps_of_a_rank_are_the_same(tmp_path, slow, shuffle):
     expected = outcomes(recfeed.StepLoader(path, 8, schema, **options))
     slow()
     assert outcomes(recfeed.StepLoader(path, 8, schema, **options)) == expected
+
+
+class TestContract:
+    """Every policy, rank and resumed state, on each kind of source that is read ahead."""
+
+    @pytest.fixture(params=["recordio", "webdataset", "folders", "episodes"])
+    def job(self, request, tmp_path, slow):
+        slow()
+        kind, name = contract.LOADERS["images"], request.param
+        if name == "episodes":
+            paths = list(contract.write_episodes(tmp_path))
+            source = contract.Source(paths, "tfrecord", record_of=contract.EPISODE_OF)
+            return contract.Job(contract.step_kind(recfeed.StepLoader), source)
+        if name == "folders":
+            contract.write_folders(paths := tmp_path)
+        elif name == "webdataset":
+            paths = list(contract.write_tars(tmp_path))
+        else:
+            paths = list(contract.write_shards(tmp_path, name))
+        return contract.Job(kind, contract.Source(paths, name))
+
+    test_once = contract.Contract.test_each_record_comes_once
+    test_raising = contract.Contract.test_raising_loses_only_the_batches_of_bad_records
+    test_resuming = contract.Contract.test_a_resumed_run_is_the_uninterrupted_one
+    test_rows = contract.Contract.test_rows_depend_on_nothing_but_seed_and_epoch
 
 
 def test_a_change_to_the_file_is_seen(tmp_path, slow):
@@ -170,3 +196,51 @@ def test_reads_that_wait_overlap(tmp_path, monkeypatch, slow_reads_library, sour
         print(ctypes.c_int.in_dll(ctypes.CDLL(None), "reads_that_overlapped").value)
     """)
     assert int(output.split()[-1]) > 50
+
+
+@pytest.mark.process
+def test_fork_and_ctrl_c_lose_nothing_while_reads_wait(tmp_path, monkeypatch, slow_reads_library):
+    path = write_images(tmp_path, "recordio", [tile(i % 256) for i in range(COUNT)])
+    loader = recfeed.ImageLoader(path, 100, shuffle=True)
+    expected = [int(position) for batch in loader for position in batch.indices]
+    monkeypatch.setenv("LD_PRELOAD", str(slow_reads_library))
+    output = run_python(f"""
+        import warnings
+        warnings.simplefilter("ignore", DeprecationWarning)
+        batches = iter(recfeed.ImageLoader({str(path)!r}, 10, shuffle=True, threads=1))
+        first = [next(batches) for _ in range(3)]
+        child = os.fork()
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        try:
+            signal.setitimer(signal.ITIMER_REAL, 0.001)
+            first.extend(batches)
+            signal.pause()
+        except KeyboardInterrupt:
+            found = [int(position) for batch in (*first, *batches) for position in batch.indices]
+        if child:
+            assert os.waitpid(child, 0)[1] == 0
+        print(found)
+    """)
+    assert output.splitlines() == [str(expected)] * 2
+
+
+@pytest.mark.process
+def test_a_program_with_few_descriptors_left_loses_no_batch(
+    tmp_path, monkeypatch, slow_reads_library
+):
+    folders = write_folders(tmp_path, [tile(i) for i in range(200)])
+    monkeypatch.setenv("LD_PRELOAD", str(slow_reads_library))
+    output = run_python(f"""
+        import contextlib, resource
+        loader = recfeed.ImageLoader({str(folders)!r}, 8, shuffle=True, threads=4)
+        next(iter(loader))
+        resource.setrlimit(resource.RLIMIT_NOFILE, (512, 512))
+        taken = []
+        with contextlib.suppress(OSError):
+            while True:
+                taken.append(os.dup(1))
+        os.closerange(taken[-3], 512)
+        loader.set_epoch(1)
+        print(sum(len(batch.indices) for batch in loader))
+    """)
+    assert output == "200"
