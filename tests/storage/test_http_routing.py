@@ -128,3 +128,26 @@ def test_which_hosts_no_proxy_covers(monkeypatch, no_proxy, host, is_direct):
     monkeypatch.setenv("NO_PROXY", no_proxy)
     assert (routing.proxy_for(URL(f"http://{host}/")) is None) == is_direct
     assert routing.proxy_for(URL(f"https://{host}/")) is None
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize("in_session", [False, True])
+def test_a_login_does_not_follow_a_redirect_to_another_site(server, in_session):
+    publish(server, [b"one"], name="a")
+    elsewhere = server.url.replace("127.0.0.1", "localhost")
+    log = log_of(server, {"/moved.rec?a": f"{elsewhere}/a.rec"})
+    login = {"auth": pytest.importorskip("aiohttp").BasicAuth("me", "pw")}
+    options = {"client_kwargs": login} if in_session else login
+    assert list(recfeed.open(f"{server.url}/moved.rec?a", storage_options=options)) == [b"one"]
+    sent = {(target, headers["Authorization"]) for target, headers in log}
+    assert sent == {("/moved.rec?a", "Basic bWU6cHc="), ("/a.rec", None)}
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize(("in_url", "in_session"), [("", "pw"), ("me:pw@", "other")])
+def test_a_login_of_the_session_lists_and_yields_to_the_url(server, in_url, in_session):
+    publish(server, [b"one"], name="a")
+    server.token = "Basic bWU6cHc="
+    login = {"auth": pytest.importorskip("aiohttp").BasicAuth("me", in_session)}
+    source = server.url.replace("//", f"//{in_url}") + ("/a.rec" if in_url else "/")
+    assert list(recfeed.open(source, storage_options={"client_kwargs": login})) == [b"one"]

@@ -89,7 +89,12 @@ class HttpStore(Store):
         return url.endswith("/")
 
     def _make_system(self, **changed: Any) -> Any:
-        given = apply_config(self._class, self._options).get("client_kwargs") or {}
+        options = apply_config(self._class, self._options)
+        given = dict(options.get("client_kwargs") or {})
+        # aiohttp sends a session's login to any site that it is redirected to, but not a request's.
+        login = given.pop("auth", None)
+        if login and not options.get("auth") and "@" not in self._root:
+            changed["auth"] = login
         return super()._make_system(client_kwargs=session_options(given), **changed)
 
     def _run(self, request: Callable[..., Awaitable[_T]], *arguments: object) -> _T:
