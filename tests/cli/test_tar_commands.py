@@ -336,3 +336,25 @@ def test_tar_to_tar_shuffled_or_resized(shard, tmp_path):
     for (key, members), (old_key, old) in zip(read_tar(tmp_path / "c.tar"), SAMPLES, strict=True):
         assert Image.open(io.BytesIO(members.pop("jpg"))).height == 20
         assert (key, members) == (old_key, {"cls": old["cls"], "txt": old["txt"]})
+
+
+def test_files_that_are_not_adjacent_are_named_as_the_cause(tmp_path, caplog):
+    apart = [(n, {"jpg": JPEG}) for n in range(4)] + [(n, {"cls": b"1"}) for n in range(4)]
+    path = write_tar(tmp_path / "apart.tar", apart)
+    loader = recfeed.ImageLoader(path, 1, recfeed.transforms.CenterCrop(8), indices=[5, 0, 6])
+    assert "make the tar again with tar --sort=name" in caplog.text
+    with pytest.raises(recfeed.SchemaError, match=r"member 'jpg;\w+;\w+;\.\.\.' is missing"):
+        list(loader)
+
+
+def test_a_readme_among_bare_images_is_no_sign_of_a_wrong_order(tmp_path, caplog):
+    samples = [("README", {"md": b"hi"}), *((n, {"jpg": JPEG}) for n in range(4))]
+    recfeed.ImageLoader(write_tar(tmp_path / "a.tar", samples), 1, recfeed.transforms.CenterCrop(8))
+    assert "--sort=name" not in caplog.text
+
+
+def test_a_pipe_command_is_refused_without_being_shown():
+    source = "pipe:curl -s http://127.0.0.1:1/{0..2}.tar -H 'Authorization:Bearer SECRET'"
+    with pytest.raises(ValueError, match="is never run") as refused:
+        recfeed.open(source)
+    assert "SECRET" not in str(refused.value)

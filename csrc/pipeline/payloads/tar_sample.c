@@ -4,7 +4,7 @@
 #include "records/payloads/number_text.h"
 #include "records/payloads/varints.h"
 
-enum { LONGEST_VARINT = 10, MOST_QUOTED = 24 };
+enum { LONGEST_VARINT = 10, MOST_QUOTED = 24, MOST_ALTERNATIVES = 3 };
 
 static rf_status open_sample(rf_payload *payload, rf_bytes bytes, rf_error *error) {
     payload->example = (rf_example){.payload = bytes};
@@ -15,13 +15,23 @@ static const rf_member *member_of(const rf_payload *payload, const rf_field *fie
     return rf_members_find(&payload->members, payload->recipe->keys[field->keys[0]]);
 }
 
+/* The length of the first few names in "jpg;png;...", since an image's default key has many. */
+static size_t first_alternatives(rf_bytes names) {
+    size_t size = 0;
+    for (int seen = 0; size < names.size; size++)
+        if (names.data[size] == ';' && ++seen == MOST_ALTERNATIVES)
+            break;
+    return size;
+}
+
 /* Completes a message about a field's member, which so far has only its predicate. */
 static rf_status blame_member(const rf_payload *payload, const rf_field *field, rf_error *error) {
     const rf_member *member = member_of(payload, field);
     rf_bytes name = member ? member->extension : payload->recipe->keys[field->keys[0]];
+    size_t shown = member ? name.size : first_alternatives(name);
     rf_error predicate = *error;
-    rf_fail(error, RF_BAD_SCHEMA, "the member '%.*s' %s", (int)RF_MIN(name.size, 200),
-            (const char *)name.data, predicate.message);
+    rf_fail(error, RF_BAD_SCHEMA, "the member '%.*s%s' %s", (int)RF_MIN(shown, 200),
+            (const char *)name.data, shown < name.size ? ";..." : "", predicate.message);
     rf_members_list(&payload->members, error);
     if (!member && payload->members.count == 2)
         rf_error_append(error, ". A sample's files must be adjacent, as tar --sort=name puts them");

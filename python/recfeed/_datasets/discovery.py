@@ -64,6 +64,11 @@ def local(path: PathLike, argument: str) -> str:
 
 def checked(name: str) -> str:
     """A path or URL that is safe to pass on. No refusal shows a secret."""
+    if name.startswith("pipe:") and " " in name and not os.path.lexists(name):
+        raise ValueError(  # The command is not shown, since it often holds a token.
+            "a 'pipe:' command is never run; give the URL that it fetches as the source, and any "
+            "headers or credentials in storage_options"
+        )
     mangled = not is_url(name) and _MANGLED_URL.match(name)
     if mangled and not os.path.lexists(mangled[0]):
         reason = "No such folder. A URL must be a str that starts with scheme://, and no Path"

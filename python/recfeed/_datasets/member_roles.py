@@ -54,6 +54,11 @@ class MemberRoles:
 
     def remarks(self) -> Iterator[str]:
         """What a loader passes over."""
+        if self._look_scattered():
+            yield (
+                "most samples have a single member, and some have no image. A sample's files must "
+                "be adjacent, so if they were not, make the tar again with tar --sort=name"
+            )
         if self._passed_over:
             yield (
                 f"{len(self._passed_over) + 1} members could be the image, and "
@@ -82,6 +87,14 @@ class MemberRoles:
         others = [stem + kind for kind in IMAGE_EXTENSIONS if stem + kind not in beside]
         self._passed_over = sorted(set(images) & beside - {chosen} - self._read)
         return ";".join([chosen, *others])
+
+    def _look_scattered(self) -> bool:
+        """Plain `tar -c` stores a folder's files in no order, which parts images from labels."""
+        members = [sample.keys() - {KEY} for sample in self._samples]
+        alone = [name for names in members if len(names) == 1 for name in names]
+        images = sum(name in alternatives(self.image_key) for name in alone)
+        imageless = len(alone) - images  # One may be a README.
+        return len(alone) * 2 > len(members) and images > 0 and imageless > 1
 
     def _look_like_class_folders(self) -> bool:
         only_images = all(_kind_of(name) in IMAGE_EXTENSIONS for name in self._counts)
