@@ -47,6 +47,7 @@ cdef extern from "core/budget.h" nogil:
 cdef extern from "core/arena.h" nogil:
     ctypedef struct rf_arena:
         rf_budget *budget
+        size_t held
 
     void rf_arena_reset(rf_arena *arena)
     void rf_arena_release(rf_arena *arena)

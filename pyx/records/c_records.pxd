@@ -12,8 +12,15 @@ cdef extern from "records/containers/shard.h" nogil:
     ctypedef enum rf_compression:
         RF_PLAIN
 
+    ctypedef struct rf_inflater
+
+    uint64_t rf_inflater_offset(const rf_inflater *inflater)
+
     ctypedef struct rf_stream:
         rf_budget *budget
+        rf_file *file
+        uint64_t start, end
+        rf_inflater *inflater
         bint compressed
         bint buffered_only
 
@@ -93,11 +100,12 @@ cdef extern from "records/containers/reader.h" nogil:
         rf_place place
 
     ctypedef struct rf_reader:
-        pass
+        rf_stream stream
 
     void rf_reader_start(rf_reader *reader, const rf_source *source, rf_budget *budget)
     rf_status rf_reader_fetch(rf_reader *reader, int64_t position, size_t following,
                               rf_record *record, rf_error *error)
+    void rf_reader_park(rf_reader *reader, uint64_t offset)
     void rf_reader_release(rf_reader *reader)
 
 

@@ -247,6 +247,22 @@ cdef class Reader:
         self.source.warn_if_touched()
         return copy_of(self.record.payload)
 
+    def park(self, uint64_t offset):
+        """Gives back all memory but what it takes to go on from `offset` in the same shard."""
+        rec.rf_reader_park(&self.handle, offset)
+
+    def progress_to(self, int64_t shard, uint64_t offset):
+        """How much of the shard's content, and of its file, need not be read again to reach
+        `offset` and go on from there."""
+        cdef rec.rf_stream *stream = &self.handle.stream
+        if not stream.file or (<rec.rf_shard *>stream.file).number != shard:
+            return 0, 0
+        if offset < stream.start:
+            return 0, 0
+        if stream.inflater:
+            return stream.end, rec.rf_inflater_offset(stream.inflater)
+        return stream.end, stream.end
+
     @property
     def place(self):
         """The path, position and offset of the last record."""

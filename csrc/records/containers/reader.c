@@ -136,9 +136,19 @@ rf_status rf_reader_fetch_from(rf_reader *reader, const rf_source *source, int64
     return rf_shard_settle(&reader->stream, status, record->place, error);
 }
 
-void rf_reader_release(rf_reader *reader) {
-    rf_stream_release(&reader->stream);
+static void drop_payloads(rf_reader *reader) {
     rf_arena_release(&reader->joined);
     rf_arena_release(&reader->step);
     reader->episode = (rf_record){0};
+}
+
+void rf_reader_park(rf_reader *reader, uint64_t offset) {
+    rf_stream_forget(&reader->stream, offset);
+    rf_stream_shrink(&reader->stream);
+    drop_payloads(reader);
+}
+
+void rf_reader_release(rf_reader *reader) {
+    rf_stream_release(&reader->stream);
+    drop_payloads(reader);
 }

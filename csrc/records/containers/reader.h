@@ -33,5 +33,8 @@ static inline size_t rf_reader_memory(const rf_reader *reader) {
     return reader->stream.capacity + reader->joined.held + reader->step.held;
 }
 
+/* Gives back all memory but what it takes to go on from `offset` in the same shard. */
+void rf_reader_park(rf_reader *reader, uint64_t offset);
+
 /* Gives back all memory. The reader stays usable. */
 void rf_reader_release(rf_reader *reader);

@@ -300,6 +300,10 @@ rf_status rf_inflater_read(rf_inflater *inflater, uint8_t *into, size_t room, si
     return inflater->fault ? RF_END : RF_OK;
 }
 
+uint64_t rf_inflater_offset(const rf_inflater *inflater) {
+    return inflater->input_end;
+}
+
 const char *rf_inflater_fault(const rf_inflater *inflater) {
     return inflater->fault;
 }

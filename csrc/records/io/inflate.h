@@ -22,5 +22,8 @@ rf_status rf_inflater_new(rf_file *file, rf_arena *arena, rf_inflater **inflater
 rf_status rf_inflater_read(rf_inflater *inflater, uint8_t *into, size_t room, size_t *size,
                            rf_error *error);
 
+/* How far the file has been read. */
+uint64_t rf_inflater_offset(const rf_inflater *inflater);
+
 /* After RF_END: why the stream ended badly, or NULL. */
 const char *rf_inflater_fault(const rf_inflater *inflater);

@@ -5,6 +5,7 @@ enum {
     SMALL_RECORD = 8 << 10, /* Copying more than this costs more than a system call. */
     LEAST_READ = 512,
     ALWAYS_KEPT = 8 << 20,
+    LARGEST_PAGE = 64 << 10,
 };
 
 static void drop_buffer(rf_stream *stream) {
@@ -172,6 +173,20 @@ void rf_stream_check_unchanged(rf_stream *stream) {
 
 const char *rf_stream_fault(const rf_stream *stream) {
     return stream->inflater ? rf_inflater_fault(stream->inflater) : NULL;
+}
+
+void rf_stream_shrink(rf_stream *stream) {
+    if (!stream->buffer)
+        return;
+    uint64_t start = RF_MIN(RF_MAX(stream->floor, stream->start), stream->end);
+    size_t kept = stream->end - start, capacity = rf_round_up(RF_MAX(kept, 1), LARGEST_PAGE);
+    if (capacity >= stream->capacity)
+        return;
+    memmove(stream->buffer, stream->buffer + (start - stream->start), kept);
+    stream->start = start;
+    rf_pages_unmap(stream->buffer + capacity, stream->capacity - capacity);
+    rf_budget_return(stream->budget, stream->capacity - capacity);
+    stream->capacity = capacity;
 }
 
 void rf_stream_release(rf_stream *stream) {

@@ -87,5 +87,8 @@ static inline rf_status rf_stream_settle(rf_stream *stream, rf_error *error) {
     return status;
 }
 
+/* Gives back all of the buffer but what lies from the floor on. */
+void rf_stream_shrink(rf_stream *stream);
+
 /* Gives back all memory. The stream is usable again after a seek. */
 void rf_stream_release(rf_stream *stream);
