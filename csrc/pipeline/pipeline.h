@@ -23,7 +23,7 @@ typedef struct {
     bool assume_slow_reads; /* Use fetchers however fast the reads are. */
 } rf_pipeline_options;
 
-enum { RF_MOST_SEGMENTS = 4 };
+enum { RF_MOST_SEGMENTS = 256 };
 
 rf_status rf_pipeline_new(const rf_pipeline_options *options, rf_pipeline **pipeline,
                           rf_error *error);

@@ -110,14 +110,15 @@ cdef extern from "pipeline/window.h" nogil:
         pass
 
     ctypedef struct rf_record_window:
-        rf_arena memory
+        rf_arena memory, overflow
         size_t count
 
+    void rf_record_window_init(rf_record_window *window, rf_budget *budget)
     rf_status rf_record_window_start(rf_record_window *window, size_t capacity,
                                      size_t payload_bytes, rf_error *error)
     rf_status rf_record_window_gather(rf_record_window *window, size_t first_cell,
-                                      rf_reader *reader,
-                                      const int64_t *positions, size_t count, rf_error *error)
+                                      rf_reader *reader, const int64_t *positions, size_t count,
+                                      size_t payload_bytes, rf_error *error)
     rf_status rf_record_window_stream(rf_record_window *window, rf_cursor *cursor, rf_error *error)
     void rf_record_window_release(rf_record_window *window)
 

@@ -194,17 +194,6 @@ def test_how_often_each_use_inflates(tmp_path):
     assert inflations(lambda: sum(1 for _ in shuffled)) == 1
 
 
-def test_a_window_mixes_up_to_eight_shards(tmp_path):
-    paths = [
-        compress(write(tmp_path, "recordio", [framing.example({"n": n})] * 300, name=f"part{n}"))
-        for n in range(16)
-    ]
-    loader = recfeed.ExampleLoader(paths, 100, shuffle=True, shuffle_window="64KiB")
-    first, second = ([set(batch["n"].ravel().tolist()) for batch in loader] for _ in range(2))
-    assert len(first[0]) == len(second[0]) == 8
-    assert first[0] != second[0]
-
-
 def inflatable(packed):
     """All that zlib makes of one member before it fails."""
     inflater, pieces = zlib.decompressobj(47), []

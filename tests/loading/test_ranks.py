@@ -129,7 +129,7 @@ def test_a_state_follows_the_data_and_not_its_path(shards, tmp_path):
     for other in (make(shards[::-1]), make(shards, indices=[1, 2])):
         with pytest.raises(ValueError, match="other data"):
             other.load_state_dict(state)
-    for change in ({"version": 2}, {"position": -1}, {"position": 4, "shuffle": False}):
+    for change in ({"version": 3}, {"position": -1}, {"position": 4, "shuffle": False}):
         with pytest.raises(ValueError, match=next(reversed(change))):
             make(shards).load_state_dict(state | change)
 
@@ -158,7 +158,9 @@ def test_version_1_stands_for_this_order_of_compressed_shards(tmp_path):
     with recfeed.Writer(tmp_path / "a.tfrecord.gz", shards=3) as writer:
         for number in range(18):
             writer.write(recfeed.pack_example({"n": number, "padding": bytes(1000)}))
-    [batch] = recfeed.ExampleLoader(writer.paths, 18, shuffle=True, seed=7, shuffle_window=18_000)
+    loader = recfeed.ExampleLoader(writer.paths, 18, shuffle=True, seed=7, shuffle_window=18_000)
+    loader.load_state_dict(loader.state_dict() | {"version": 1})
+    [batch] = loader
     assert batch["n"].tolist() == [8, 0, 17, 9, 6, 14, 12, 3, 2, 11, 5, 15, 1, 13, 4, 16, 7, 10]
 
 

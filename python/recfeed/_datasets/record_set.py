@@ -93,11 +93,6 @@ class RecordSet(ABC):
         """
         raise NotImplementedError
 
-    @property
-    def largest_parent(self) -> int:
-        """If the records are cut from larger ones, the size of the largest of those."""
-        return 0
-
     def __len__(self) -> int:
         return len(self.positions)
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recfeed._base.errors import Place
-from recfeed._datasets.indexing import Starts, largest_record
+from recfeed._datasets.indexing import Starts
 from recfeed._datasets.record_files import RecordFiles
 from recfeed._datasets.record_set import Record, RecordSet
 from recfeed._datasets.step_indexing import StepIndexer
@@ -61,10 +61,6 @@ class StepSet(RecordSet):
         first_episodes = np.subtract(self.episodes.first_positions(), self._first_episode)
         firsts = self._maps.first_steps[first_episodes].tolist()
         return [(first, self._ends[first : end + 1]) for first, end in pairwise(firsts)]
-
-    @property
-    def largest_parent(self) -> int:
-        return max(largest_record(starts) for _, starts in self.episodes.shard_layout())
 
     def sound_records(
         self, positions: Iterable[int] | None = None, budget: Budget | None = None

@@ -11,6 +11,7 @@ from recfeed._base.log import logger
 from recfeed._fields.rows import RawBatch, Rows
 from recfeed._loading.job import BatchT, Job
 from recfeed._loading.prefetcher import Prefetcher
+from recfeed._loading.windows.mixing_watch import MixingWatch
 from recfeed._native import Stopped
 
 _MOST_NOTED = 8  # further bad samples of a batch
@@ -20,7 +21,8 @@ class EpochIterator(Generic[BatchT]):
     """Gives a job's batches from where its progress stands.
 
     Order and draws are pure functions, so a new prefetcher can start at any row. That serves a new
-    transform, a fork, a failed read, Ctrl-C, and giving up read-ahead when memory is short.
+    transform, a fork, a failed read, Ctrl-C, and giving up read-ahead when memory is short. Only a
+    new transform keeps the windows that were read.
 
     Attributes:
         delivered: The rows of the epoch that this rank has been through in this pass.
@@ -36,6 +38,7 @@ class EpochIterator(Generic[BatchT]):
         self._last_return: float | None = None
         self._faults = 0
         self._ended = False
+        self._watch = job.watch_mixing()
 
     def __iter__(self) -> Self:
         return self
@@ -87,6 +90,8 @@ class EpochIterator(Generic[BatchT]):
                 rows = self._apply_policy(raw)
                 if len(rows.indices):
                     batch: Any = job.maker.batch(prefetcher.recipe.assemble(raw, rows), rows)
+                    if self._watch and self.delivered >= self._watch.next_row:
+                        self._watch_mixing(self._watch, batch, rows)
                     batch = job.finish(batch) if job.finish else batch
                     self._count_completed(prefetcher.recipe.completed(raw, rows))
                     return batch, raw.rows, len(rows.indices)
@@ -96,6 +101,13 @@ class EpochIterator(Generic[BatchT]):
                 raise
             self._deliver_up_to(self.delivered + raw.rows)
         raise StopIteration
+
+    def _watch_mixing(self, watch: MixingWatch, batch: Any, rows: Rows) -> None:
+        kinds = self._job.maker.kinds_of_rows(batch)
+        if kinds is None:
+            self._watch = None
+        elif watch.warns_of(kinds[rows.valid], self.delivered + len(kinds)):
+            self._watch, self._job.warned_of_mixing = None, True
 
     def _count_completed(self, positions: list[int]) -> None:
         totals = self._job.totals
@@ -152,7 +164,7 @@ class EpochIterator(Generic[BatchT]):
 
     def _free_some_memory(self, prefetcher: Prefetcher) -> bool:
         """Gives up read-ahead, and then the seek points. Returns False if both are gone."""
-        if prefetcher.plan.depth > 1:
+        if prefetcher.plan.depth > 1 or prefetcher.keeps_windows:
             self._read_ahead = False
         elif self._job.seek_points.store.used:
             self._seek_points = False
@@ -164,12 +176,19 @@ class EpochIterator(Generic[BatchT]):
         job, prefetcher = self._job, self._prefetcher
         if prefetcher and prefetcher.is_running and prefetcher.recipe is job.recipe:
             return prefetcher
-        self._stop_prefetcher()
-        self._prefetcher = prefetcher = job.prefetch(
-            job.rank_slice(self._origin, self.delivered),
-            read_ahead=self._read_ahead,
-            seek_points=self._seek_points,
-        )
+        feed = prefetcher.hand_on_feed() if prefetcher and prefetcher.is_running else None
+        try:
+            self._stop_prefetcher()
+            self._prefetcher = prefetcher = job.prefetch(
+                job.rank_slice(self._origin, self.delivered),
+                feed,
+                read_ahead=self._read_ahead,
+                seek_points=self._seek_points,
+            )
+        except BaseException:
+            if feed:
+                feed.close()
+            raise
         if self._ended:  # Another thread ended the pass too early to see this prefetcher.
             self._stop_prefetcher()
         return prefetcher

@@ -1,5 +1,6 @@
 """Batches of the features of tf.Examples."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -31,6 +32,8 @@ from recfeed._loading.job import Job
 from recfeed._loading.loader import Loader
 from recfeed._loading.sampling import Sampling
 from recfeed._loading.settings import SHUFFLE_WINDOW, Policy, Settings
+
+_LABEL_NAME = re.compile("label|target|(^|[/_.])(class|cls)($|[/_.])", re.IGNORECASE)
 
 
 class ExampleBatch(dict[str, Any]):
@@ -75,6 +78,14 @@ class ExampleMaker:
         batch = ExampleBatch(zip(self.schema, values, strict=True))
         batch.indices, batch.valid = rows.indices, rows.valid
         return batch
+
+    def kinds_of_rows(self, batch: ExampleBatch) -> NDArray[Any] | None:
+        """The first feature that is named as a label is, and has one integer in a row."""
+        for key, values in batch.items():
+            is_integer = isinstance(values, np.ndarray) and values.dtype.kind in "iub"
+            if is_integer and values.size == len(values) and _LABEL_NAME.search(key):
+                return np.ravel(values)
+        return None
 
     def check_padding(self) -> None:
         """Padding repeats a record, and changes none of its values."""

@@ -52,7 +52,7 @@ class ImageLoader(Loader[ImageBatch]):
         threads: By default, the usable CPUs over the number of local ranks that share them.
         memory_limit: Bytes, or a size such as "512MiB", for all that the loader holds. By default,
             an eighth of the memory over LOCAL_WORLD_SIZE.
-        shuffle_window: The bytes of records that are shuffled together in compressed data.
+        shuffle_window: The bytes of records that are shuffled together, if compressed or remote.
         on_error: What a bad sample does. "raise" loses its batch, "skip" drops its row, "mask"
             leaves a row of zeros that is not `valid`, and "replace" puts in another record.
         max_errors: Raise at bad samples past this many in an epoch.

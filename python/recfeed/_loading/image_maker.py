@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from recfeed._datasets.layout import Layout
 from recfeed._datasets.record_set import RecordSet
@@ -97,6 +98,10 @@ class ImageMaker:
         boxes = values.pop(0) if self.boxes else None
         features = dict(zip(self.features, values, strict=True))
         return ImageBatch(images, labels, rows.indices, rows.valid, features, boxes)
+
+    def kinds_of_rows(self, batch: ImageBatch) -> NDArray[Any] | None:
+        labels = batch.labels
+        return labels if labels is None or labels.ndim == 1 else labels.argmax(1)
 
     def check_padding(self) -> None:
         check_label_dtype(self.labelling.dtype, self.labelling.fill, filled=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from numpy.typing import NDArray
@@ -20,6 +21,9 @@ from recfeed._loading.seek_points import SeekPointCache
 from recfeed._loading.settings import Settings, check_ranks
 from recfeed._loading.stats import Totals
 from recfeed._loading.transport import Transport, choose_transport
+from recfeed._loading.windows.extents import Access, access_to
+from recfeed._loading.windows.feed import WindowFeed
+from recfeed._loading.windows.mixing_watch import MixingWatch
 from recfeed._native import derive_key
 
 BatchT = TypeVar("BatchT")
@@ -36,6 +40,9 @@ class Maker(Protocol[BatchT_co]):
 
     def batch(self, values: list[Any], rows: Rows) -> BatchT_co:
         """`values` has one for each field of the recipe."""
+
+    def kinds_of_rows(self, batch: Any) -> NDArray[Any] | None:
+        """A value for each row, such as its label, in which a shuffled batch should vary."""
 
     def check_padding(self) -> None:
         """Raises if a row that only pads a rank could not be made."""
@@ -66,7 +73,10 @@ class Job(Generic[BatchT]):
         find_ranks: An adapter's source of the rank and world size, asked before each pass.
         finish: An adapter's last step. A batch counts as delivered only once this has returned.
         adapter_bytes: What an adapter holds for the job, which counts against the memory limit.
+        warned_of_mixing: Whether a pass has found its batches badly mixed.
     """
+
+    warned_of_mixing = False  # Older pickles have none of their own.
 
     def __init__(
         self,
@@ -90,12 +100,25 @@ class Job(Generic[BatchT]):
     def selection(self) -> Selection:
         return self.current.selection
 
+    @property
+    def transport(self) -> Transport:
+        """Of the current choice, in the order of the epoch that `progress` stands in."""
+        if self._has_old_order != self.progress.has_old_order:
+            self._use(self.current)
+        return self._transport
+
+    @cached_property
+    def window_access(self) -> Access | None:
+        """How the files can be read, if they are shuffled in windows. The order depends on it."""
+        in_windows = self.settings.shuffle and not self.records.random_access
+        return access_to(self.records) if in_windows else None
+
     def select(self, selection: Selection, sampling: Sampling | None = None) -> None:
         """Changes the records to load, and their transport. No pass may be under way."""
         choice = Choice(selection, sampling or Sampling())
         choice.sampling.require_fit(selection)
-        self.transport = self._transport_of(choice)
-        self.current = self.upcoming = choice
+        self._use(choice)
+        self.upcoming = choice
         self.records = selection.records
         self.targets: NDArray[Any] | None = None
 
@@ -108,7 +131,7 @@ class Job(Generic[BatchT]):
     def adopt_upcoming(self) -> None:
         """No pass may be under way."""
         if self.upcoming is not self.current:
-            self.current, self.transport = self.upcoming, self._transport_of(self.upcoming)
+            self._use(self.upcoming)
 
     def make(self, maker: Maker[BatchT]) -> None:
         """Uses `maker`'s recipe from the next batch on. Raises LimitError if no batch would fit."""
@@ -129,7 +152,7 @@ class Job(Generic[BatchT]):
         self.progress.start_pass(self._is_last, shuffled=self.settings.shuffle)
         if (rank, world_size) != (self.settings.rank, self.settings.world_size):
             self.settings = replace(self.settings, rank=rank, world_size=world_size)
-            self.transport = self._transport_of(self.current)
+            self._use(self.current)
         # A loaded state's position counts the rows of the choice that it was checked against.
         if not self.progress.position:
             self.adopt_upcoming()
@@ -144,14 +167,35 @@ class Job(Generic[BatchT]):
         trimmed_to = settings.batch_size if settings.drop_last else None
         return RankSlice(key, origin, settings.rank, settings.world_size, trimmed_to, start)
 
-    def prefetch(self, part: RankSlice, *, read_ahead: bool, seek_points: bool) -> Prefetcher:
+    def prefetch(
+        self, part: RankSlice, feed: WindowFeed | None, *, read_ahead: bool, seek_points: bool
+    ) -> Prefetcher:
+        """Goes on with `feed`, which an earlier recipe of the pass had, if there is room for it."""
         recipe = self.recipe
         plan = self.plan_memory(recipe, read_ahead)
+        if feed and feed.budget.limit - plan.window_bytes > plan.budget // 2:
+            feed.close()
+            feed.join()
+            feed = None
+        if plan.windows and not feed:
+            may_change = read_ahead and recipe.image_count  # Only images have a transform.
+            kept_bytes = plan.budget // 4 if may_change else 0
+            feed = WindowFeed(plan.windows, plan.window_bytes, kept_bytes, part.start)
+        if feed:
+            plan = plan._replace(budget=plan.budget + plan.window_bytes - feed.budget.limit)
         room = plan.seek_point_bytes if seek_points else 0
         kept = self.seek_points.within(room, self.records, recipe.image_count)
         return Prefetcher(
-            self.records.source, recipe, kept, self.transport, part, plan, self.settings
+            self.records.source, recipe, kept, self.transport, part, plan, self.settings, feed
         )
+
+    def watch_mixing(self) -> MixingWatch | None:
+        """For a pass that starts now, if it might have something to warn of."""
+        if self.warned_of_mixing or not self.window_access:
+            return None
+        rows = len(self.selection.positions) // self.settings.world_size
+        what = "episodes" if self.records.noun == "steps" else "labels"
+        return MixingWatch(rows, self.window_access, self.records.paths[0], what)
 
     @property
     def index_bytes(self) -> int:
@@ -184,15 +228,22 @@ class Job(Generic[BatchT]):
 
     def __getstate__(self) -> dict[str, Any]:
         self.require_open()
-        return vars(self) | dict.fromkeys(("transport", "recipe", "seek_points"))
+        state = vars(self) | dict.fromkeys(("_transport", "recipe", "seek_points"))
+        state.pop("window_access", None)
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, seek_points=SeekPointCache())
-        self.transport = self._transport_of(self.current)
+        self._use(self.current)
         self.make(self.maker)
 
-    def _transport_of(self, choice: Choice) -> Transport:
-        return choose_transport(*choice, self.settings, self.maker.sizes.record_bytes)
+    def _use(self, choice: Choice) -> None:
+        old = self.progress.has_old_order
+        self._transport = self._transport_of(choice, old)
+        self.current, self._has_old_order = choice, old
+
+    def _transport_of(self, choice: Choice, old_order: bool = False) -> Transport:
+        return choose_transport(*choice, self.settings, self.maker.sizes.record_bytes, old_order)
 
     def _demand(self, recipe: Recipe, index_bytes: int) -> Demand:
         return Demand(

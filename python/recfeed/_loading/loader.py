@@ -130,7 +130,9 @@ class Loader(Generic[BatchT]):
         _, world_size = job.ranks()
         job.upcoming.sampling.require_fit(job.upcoming.selection)
         loaded = self._checked(state, world_size)
-        job.progress.resume(loaded.seed, loaded.epoch, loaded.position, world_size)
+        job.progress.resume(
+            loaded.seed, loaded.epoch, loaded.position, world_size, loaded.has_old_order
+        )
         if current := self._current_iterator():
             current.follow_progress()
         job.adopt_upcoming()
@@ -183,6 +185,7 @@ class Loader(Generic[BatchT]):
     def _checked(self, state: object, world_size: int) -> saved_state.State:
         """What `state` holds, if the next pass can go on from it."""
         job, own = self._job, self._state(self._job.upcoming, world_size)
+        own = own._replace(access=job.window_access)  # Also while an epoch has the old order.
         loaded = saved_state.check(state, own, job.upcoming.selection)
         differs = (loaded.weights, loaded.repeats) != (own.weights, own.repeats)
         if differs and job.is_mid_epoch(loaded.position, world_size, job.upcoming):
@@ -211,6 +214,7 @@ class Loader(Generic[BatchT]):
             settings.shuffle_window if windowed and settings.shuffle else None,
             choice.sampling.weights_digest,
             choice.sampling.repeats,
+            None if progress.has_old_order else self._job.window_access,
         )
 
     def _current_iterator(self) -> EpochIterator[BatchT] | None:

@@ -1,41 +1,19 @@
-"""A C pipeline at work, and the thread that fills its windows."""
+"""A C pipeline at work, and the feed of its windows."""
 
 import threading
-from collections.abc import Iterator
+from functools import partial
 
-from recfeed._base.cancellation import still_wanted
 from recfeed._fields.recipe import Recipe
 from recfeed._fields.rows import RawBatch
 from recfeed._loading.memory_plan import MemoryPlan
-from recfeed._loading.order import RankSlice, Segment
+from recfeed._loading.order import RankSlice
 from recfeed._loading.settings import Settings
 from recfeed._loading.transport import Transport
-from recfeed._native import Budget, Pipeline, SeekPoints, Source, Stopped
+from recfeed._loading.windows.feed import WindowFeed
+from recfeed._native import Pipeline, SeekPoints, Source
 
 ASSUME_SLOW_READS = False  # Lets tests have records read ahead on any storage.
-
-
-class _WindowFiller(threading.Thread):
-    """Fills windows as the pipeline finishes with them. It takes the GIL once a window."""
-
-    def __init__(self, pipeline: Pipeline, segments: Iterator[Segment], windows: int) -> None:
-        super().__init__(name="recfeed-windows", daemon=True)
-        self._work = pipeline, segments, windows
-        self.failure: Exception | None = None
-
-    def run(self) -> None:
-        pipeline, segments, windows = self._work
-        del self._work  # So that the windows are freed when this thread ends.
-        still_wanted.set(lambda: pipeline.running)  # A silent server must not hold up `close`.
-        try:
-            for segment in segments:
-                pipeline.push(segment)
-                pipeline.drain(windows - 1)
-        except Stopped:
-            pass
-        except Exception as error:
-            self.failure = error
-        pipeline.end()
+_LEAD = 4  # With so many times its read-ahead in windows, a pipeline can wait for the next.
 
 
 class Prefetcher:
@@ -50,9 +28,11 @@ class Prefetcher:
         part: RankSlice,
         plan: MemoryPlan,
         settings: Settings,
+        feed: WindowFeed | None,
     ) -> None:
+        """There is a `feed` if the plan has windows. It may have served another prefetcher."""
         self.recipe, self.plan, self._batch_size = recipe, plan, settings.batch_size
-        self._filler = None
+        self._feed, self._row = feed, part.start
         self._pipeline = Pipeline(
             source,
             recipe.native,
@@ -67,14 +47,13 @@ class Prefetcher:
             most_fetchers=plan.fetchers,
             assume_slow_reads=ASSUME_SLOW_READS,
         )
-        self._window_memory = Budget(plan.window_bytes)
-        segments = transport.segments(part, plan.windows, self._window_memory)
-        if plan.windows:
-            filler = _WindowFiller(self._pipeline, segments, plan.windows)
-            filler.start()
-            self._filler = filler
+        if feed:
+            lead = _LEAD * (plan.depth + 1) * settings.batch_size
+            feed.attach(self._pipeline, part.start, lead if feed.kept_bytes else None)
+            if not feed.is_started:
+                feed.start(partial(transport.segments, part))
         else:
-            for segment in segments:
+            for segment in transport.segments(part, None):
                 self._pipeline.push(segment)
             self._pipeline.end()
 
@@ -85,26 +64,51 @@ class Prefetcher:
     @property
     def failure(self) -> Exception | None:
         """What kept the windows from being filled."""
-        return self._filler.failure if self._filler else None
+        feed = self._feed
+        return feed.failure if feed else None
+
+    @property
+    def keeps_windows(self) -> bool:
+        """Whether memory is set aside so that a new transform need not read them again."""
+        feed = self._feed
+        return bool(feed and feed.kept_bytes)
 
     @property
     def memory_bytes(self) -> int:
-        return self.plan.planned_bytes + self._pipeline.budget_used + self._window_memory.used
+        feed = self._feed
+        windows = feed.budget.used if feed else 0
+        return self.plan.planned_bytes + self._pipeline.budget_used + windows
 
     def take(self) -> RawBatch | None:
         """None at the end, or at a `failure`. Raises Stopped once closed."""
+        if feed := self._feed:
+            feed.deliver_up_to(self._row)
         fields = self._pipeline.take()
-        if self.failure and fields and fields[0] < self._batch_size:
+        if not fields or (self.failure and fields[0] < self._batch_size):
             return None
-        return RawBatch(*fields) if fields else None
+        self._row += fields[0]
+        return RawBatch(*fields)
+
+    def hand_on_feed(self) -> WindowFeed | None:
+        """Stops the pipeline. Gives up the feed, if that can go on from the next batch."""
+        self._pipeline.close()
+        feed = self._feed
+        if not (feed and feed.detach(self._row)):
+            return None
+        self._feed = None
+        return feed
 
     def close(self) -> None:
         self._pipeline.close()
-        for thread in self._filler, self._pipeline.server:
-            if thread and thread is not threading.current_thread():
-                thread.join()
+        if feed := self._feed:
+            feed.close()
+            feed.join()
+        if (server := self._pipeline.server) and server is not threading.current_thread():
+            server.join()
 
     def __del__(self) -> None:
-        # Batches that the user keeps, and the filler, would keep the threads alive.
+        # Batches that the user keeps, and the feed, would keep the threads alive.
         if hasattr(self, "_pipeline"):
             self._pipeline.close()
+        if feed := getattr(self, "_feed", None):
+            feed.close()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from recfeed._base.log import logger
 
@@ -17,19 +18,26 @@ class Progress:
     position: int = 0  # Rows of the epoch that have been delivered, over all ranks.
     world_size: int = 1  # The ranks that delivered those rows.
     resuming: bool = False  # The next pass goes on from `position`, and not from the start.
+    has_old_order: bool = False  # Windows are shuffled as in state version 1 until the epoch ends.
     _chosen: bool = False  # The user has named the epoch since the last batch.
     _restarts: int = 0  # The passes over this epoch that stopped early.
     _warned: bool = False
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A release that had only the old order pickled no word of it."""
+        vars(self).update({"has_old_order": bool(state["position"] or state["resuming"])} | state)
 
     def choose(self, epoch: int) -> None:
         if epoch != self.epoch:
             self._enter(epoch)
         self._chosen = True
 
-    def resume(self, seed: int, epoch: int, position: int, world_size: int) -> None:
+    def resume(
+        self, seed: int, epoch: int, position: int, world_size: int, old_order: bool
+    ) -> None:
         self._enter(epoch)
         self.seed, self.position, self.world_size = seed, position, world_size
-        self.resuming = True
+        self.resuming, self.has_old_order = True, old_order
 
     def start_pass(self, is_last: Callable[[int], bool], *, shuffled: bool) -> None:
         """`is_last` says whether no batch follows a position."""
@@ -51,6 +59,7 @@ class Progress:
 
     def _enter(self, epoch: int) -> None:
         self.epoch, self.position, self.resuming, self._restarts = epoch, 0, False, 0
+        self.has_old_order = False
 
     def _count_restart(self) -> None:
         self._restarts += 1

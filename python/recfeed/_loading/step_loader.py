@@ -59,6 +59,9 @@ class StepMaker:
                 batch[key] = batch[key].reshape(count, len(offsets), feature.frames, *image)
         return batch
 
+    def kinds_of_rows(self, batch: ExampleBatch) -> NDArray[Any]:
+        return batch.episodes
+
     def check_padding(self) -> None:
         self.examples.check_padding()
 

@@ -38,6 +38,9 @@ class _LabelMaker:
     def batch(self, values: list[Any], rows: Rows) -> Any:
         return values[0]
 
+    def kinds_of_rows(self, batch: Any) -> None:
+        """Nothing is shuffled."""
+
     def check_padding(self) -> None:
         """There is only one rank."""
 

@@ -3,19 +3,25 @@
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import accumulate, cycle
 from typing import Protocol
 
+from recfeed._datasets.record_set import RecordSet
 from recfeed._datasets.selection import Selection
-from recfeed._loading.order import RankSlice, Segment, WindowContents, WindowOrder, global_order
+from recfeed._loading.order import RankSlice, Segment, global_order
 from recfeed._loading.sampling import Sampling
 from recfeed._loading.settings import Settings
-from recfeed._native import CELL_BYTES, Budget, Reader, Records, Source, Window
+from recfeed._loading.windows.extents import Extents, access_to, files_of
+from recfeed._loading.windows.feed import Room
+from recfeed._loading.windows.filling import Filling
+from recfeed._loading.windows.mixed_order import MixedOrder
+from recfeed._loading.windows.sweep_order import SweepOrder
+from recfeed._loading.windows.window_order import WindowOrder
+from recfeed._native import CELL_BYTES, Budget, Records, Source, Window
 
 _STREAMED_BYTES, _STREAMED_RECORDS = 1 << 20, 4096  # in a window
-_GATHER_STEP = 2 << 20  # Between steps, the reading thread can see that it is no longer wanted.
 _READER_BYTES = 768 << 10  # The inflater's 320 KiB, and the buffer that it fills.
 _ROUNDING = 192 << 10
+_MOST_READING_THREADS = 8
 
 
 class Transport(Protocol):
@@ -24,31 +30,31 @@ class Transport(Protocol):
     def memory_options(self, spare: int) -> list[tuple[int, int]]:
         """Pairs of windows held at once and the bytes that they take, best first."""
 
-    def segments(self, part: RankSlice, windows: int, memory: Budget) -> Iterator[Segment]:
-        """A segment may reuse the window of the one that came `windows` segments before it."""
+    def segments(self, part: RankSlice, room: Room | None) -> Iterator[Segment]:
+        """There is a `room` if the option that was chosen has windows."""
 
     def has_rows(self, count: int) -> bool:
         """Whether an epoch has at least `count` rows, over all ranks."""
 
 
 def choose_transport(
-    selection: Selection, sampling: Sampling, settings: Settings, record_bytes: int
+    selection: Selection, sampling: Sampling, settings: Settings, record_bytes: int, old_order: bool
 ) -> Transport:
-    """`record_bytes` is the size of a typical record."""
+    """`record_bytes` is the size of a typical record. `old_order` is that of state version 1."""
     records, replace = selection.records, settings.policy == "replace"
     if records.random_access:
         return RandomAccess(selection, sampling, settings.shuffle)
     if selection.is_everything and settings.world_size == 1 and not (settings.shuffle or replace):
         return Sequential(records.source, record_bytes)
-    order = WindowOrder(
-        records.shard_layout(),
-        selection.positions,
-        shuffle=settings.shuffle,
-        shuffle_window=settings.shuffle_window,
-        replace=replace,
-        held_by_reader=records.largest_parent,
-    )
-    return Windowed(records.source, order)
+    extents, positions, window = Extents(records), selection.positions, settings.shuffle_window
+    order: WindowOrder
+    if settings.shuffle and not old_order:
+        order = MixedOrder(extents, positions, access_to(records), window=window, replace=replace)
+    else:
+        order = SweepOrder(
+            extents, positions, shuffle=settings.shuffle, window=window, replace=replace
+        )
+    return Windowed(records, order, settings.threads)
 
 
 class RandomAccess:
@@ -60,7 +66,7 @@ class RandomAccess:
     def memory_options(self, spare: int) -> list[tuple[int, int]]:
         return [(0, 0)]
 
-    def segments(self, part: RankSlice, windows: int, memory: Budget) -> Iterator[Segment]:
+    def segments(self, part: RankSlice, room: Room | None) -> Iterator[Segment]:
         if self._sampling.option:  # The draws are in their final order.
             yield global_order(self._sampling.draw(self._positions, part.epoch_key), False, part)
         else:
@@ -70,43 +76,56 @@ class RandomAccess:
         return count <= len(self._positions)
 
 
-@dataclass(frozen=True)
 class Windowed:
     """Reads into windows the records that an order names."""
 
-    source: Source
-    order: WindowOrder
+    def __init__(self, records: RecordSet, order: WindowOrder, threads: int) -> None:
+        self._records, self._order = records, order
+        # Without a shuffle, the cache's own read-ahead reaches further than one window.
+        is_remote = files_of(records).is_remote
+        self._fetches = order.shuffle and is_remote and access_to(records) != "streams"
+        # The cache fetches ranges in the order of reading, so one thread reads them.
+        useful = 1 if self._fetches else _MOST_READING_THREADS
+        self._threads = min(threads, useful, order.most_lanes)
 
     def memory_options(self, spare: int) -> list[tuple[int, int]]:
-        order, largest = self.order, self.order.largest_record
-        window = order.window_bytes + _ROUNDING + len(order.spares) * (largest + _ROUNDING)
-        readers = order.runs_at_once * (_READER_BYTES + 5 * order.largest_read // 2)
-        return [(windows, windows * window + readers) for windows in (2, 1)]
+        """Outliers have room if it can be spared. They may be damage, so none is demanded."""
+        ample, reader = [], self._reader_bytes(outliers=True)
+        for windows in (2, 1):
+            size = self._least_bytes(windows, outliers=True)
+            more_threads = min(max(spare - size, 0) // 2 // reader, self._threads - 1)
+            ample.append((windows, size + more_threads * reader))
+        if not (self._order.sizes.outliers or self._order.episode_sizes.outliers):
+            return ample
+        least = [(windows, self._least_bytes(windows, outliers=False)) for windows in (2, 1)]
+        return ample + [(windows, max(size, (size + spare) // 2)) for windows, size in least]
 
-    def segments(self, part: RankSlice, windows: int, memory: Budget) -> Iterator[Segment]:
-        readers = [Reader(self.source, memory) for _ in range(self.order.runs_at_once)]
-        ring = cycle([Window(memory) for _ in range(windows)])
-        for contents, window in zip(self.order.windows(part), ring, strict=False):
-            _fill(window, contents, readers)
-            yield contents.segment._replace(window=window)
+    def segments(self, part: RankSlice, room: Room | None) -> Iterator[Segment]:
+        assert room
+        unneeded = max(room.size - self._least_bytes(room.windows, outliers=True), 0)
+        threads = min(1 + unneeded // self._reader_bytes(outliers=True), self._threads)
+        filling = Filling(
+            self._records, self._order, room.budget, threads=threads, fetch=self._fetches
+        )
+        return filling.segments(part, room.next_window)
 
     def has_rows(self, count: int) -> bool:
-        return count <= self.order.count
+        return count <= self._order.count
 
+    def _least_bytes(self, windows: int, *, outliers: bool) -> int:
+        order = self._order
+        sizes = order.sizes if outliers else order.sizes.without_outliers()
+        spares = len(order.spares) * (CELL_BYTES + sizes.largest + _ROUNDING)
+        window = order.window_bytes(sizes) + _ROUNDING + spares
+        parked = (order.planned_lanes - 1) * order.parked_bytes
+        if outliers:
+            parked += sum(order.held_sizes.outliers[: order.most_lanes - 1])
+        return windows * window + parked + self._reader_bytes(outliers=outliers) + order.table_bytes
 
-def _fill(window: Window, contents: WindowContents, readers: list[Reader]) -> None:
-    """Lays the runs end to end. They are read round-robin, so that remote ones arrive together."""
-    runs, spares, payload_bytes, segment = contents
-    window.start(len(segment.members) + len(spares), payload_bytes)
-    firsts = list(accumulate(map(len, runs), initial=0))
-    rounds = payload_bytes // len(runs) // _GATHER_STEP + 1
-    for turn in range(rounds):
-        for reader, run, first in zip(readers, runs, firsts, strict=False):
-            low, high = len(run) * turn // rounds, len(run) * (turn + 1) // rounds
-            if low < high:
-                window.gather(first + low, reader, run[low:high])
-    if len(spares):
-        window.gather(len(window), readers[0], spares)
+    def _reader_bytes(self, *, outliers: bool) -> int:
+        """What a reader takes while it reads."""
+        both = self._order.sizes, self._order.episode_sizes
+        return _READER_BYTES + 5 * sum(s.largest if outliers else s.usual for s in both) // 2
 
 
 @dataclass
@@ -124,10 +143,10 @@ class Sequential:
         # Larger records may be to come, so what can be spared is set aside for them.
         return [(windows, max(windows * window + reader, spare // 2)) for windows in (3, 1)]
 
-    def segments(self, part: RankSlice, windows: int, memory: Budget) -> Iterator[Segment]:
-        records = Records(self.source, budget=memory)
-        ring = cycle([Window(memory) for _ in range(windows)])
-        window, end, more = next(ring), 0, True
+    def segments(self, part: RankSlice, room: Room | None) -> Iterator[Segment]:
+        assert room
+        records = Records(self.source, budget=room.budget)
+        window, end, more = room.next_window(), 0, True
         while more:
             window.start(_STREAMED_RECORDS, _STREAMED_BYTES)
             more = window.stream(records)
@@ -137,10 +156,12 @@ class Sequential:
             skipped = max(part.epoch_row(part.start) - first, 0)
             if (rows := len(window) - skipped) > 0:
                 yield Segment(range(len(window)), False, rows, skipped, first, window=window)
-                window = next(ring)
+                window = room.next_window() if more else window
 
     def has_rows(self, count: int) -> bool:
         # A pass reads ahead of its batches, so the answer is nearly always known.
         if count > self._records_seen and not self._end_seen:
-            next(self.segments(RankSlice(origin=count - 1), 1, Budget(sys.maxsize)), None)
+            memory = Budget(sys.maxsize)
+            room = Room(1, memory.limit, memory, lambda: Window(memory))
+            next(self.segments(RankSlice(origin=count - 1), room), None)
         return count <= self._records_seen

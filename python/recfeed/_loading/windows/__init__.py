@@ -1,0 +1,1 @@
+"""Compressed and remote records, which are read into memory and shuffled there."""
