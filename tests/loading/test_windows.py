@@ -236,6 +236,15 @@ class TestTheWarning:
         list(islice(ImageLoader(path, 64, shuffle=True, shuffle_window=20_000), 12))
         assert "badly mixed" in caplog.text
 
+    @pytest.mark.parametrize("is_sorted", [True, False])
+    def test_several_labels_in_a_row_count_as_one(self, tmp_path, caplog, is_sorted):
+        classes = np.arange(1000) // 200
+        with recfeed.Writer(path := tmp_path / "a.rec.gz") as writer:
+            for c in classes if is_sorted else np.random.default_rng(0).permutation(classes):
+                writer.write(recfeed.pack_image_record(tile(0), [int(c), 100]))
+        order(ImageLoader(path, 64, shuffle=True, shuffle_window=20_000))
+        assert ("badly mixed" in caplog.text) == is_sorted
+
     def test_steps_of_few_episodes_get_one(self, tmp_path, caplog):
         path = write_episodes(tmp_path / "a.tfrecord.gz", 20, 200)
         order(StepLoader(path, 64, STEP, shuffle=True, shuffle_window="500KB"))

@@ -1,6 +1,7 @@
 """Turns an image loader's arguments into a recipe, and the recipe's values into a batch."""
 
 import copy
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -101,7 +102,11 @@ class ImageMaker:
 
     def kinds_of_rows(self, batch: ImageBatch) -> NDArray[Any] | None:
         labels = batch.labels
-        return labels if labels is None or labels.ndim == 1 else labels.argmax(1)
+        if labels is None or labels.ndim == 1:
+            return labels
+        if labels.dtype.kind == "f":  # Shares of classes, as mixing gives, hardly ever repeat.
+            return np.asarray(labels.argmax(1))
+        return np.array([zlib.crc32(row.tobytes()) for row in labels])
 
     def check_padding(self) -> None:
         check_label_dtype(self.labelling.dtype, self.labelling.fill, filled=True)
