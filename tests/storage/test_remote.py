@@ -156,7 +156,7 @@ def test_a_few_threads_fetch_all_blocks_and_end_with_the_dataset(server, monkeyp
         del data
         gc.collect()
     for thread in threads:
-        thread.join(20)
+        thread.join(10)  # Less than aiohttp keeps an idle connection, which must not hold them.
         assert not thread.is_alive()
 
 

@@ -1,7 +1,15 @@
 """Lets a thread's owner call off its waits for the network."""
 
+import threading
 from collections.abc import Callable
-from contextvars import ContextVar
 
-# Such a wait raises Stopped once its thread's callback returns False.
-still_wanted: ContextVar[Callable[[], bool]] = ContextVar("still_wanted", default=lambda: True)
+
+class _Waits(threading.local):
+    """Not a ContextVar: asyncio would copy that into a connection, which outlives a dataset."""
+
+    def __init__(self) -> None:
+        # A wait raises Stopped once this returns False.
+        self.still_wanted: Callable[[], bool] = lambda: True
+
+
+waits = _Waits()

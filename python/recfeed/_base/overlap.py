@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
-from recfeed._base.cancellation import still_wanted
+from recfeed._base.cancellation import waits
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -53,7 +53,7 @@ class _Calls(Generic[_Item, _Result]):
         self._results: list[Any] = [None] * len(items)
         self._errors: dict[int, BaseException] = {}
         self._taken = 0
-        self._caller_wants, self._interrupted = still_wanted.get(), False
+        self._caller_wants, self._interrupted = waits.still_wanted, False
         self._helpers: list[threading.Thread] = []
         self._lock = threading.Lock()
         self._began, self._waited, self._waits = time.perf_counter(), 0.0, 0
@@ -94,7 +94,7 @@ class _Calls(Generic[_Item, _Result]):
             self._grow(self._most)
 
     def _help(self) -> None:
-        still_wanted.set(lambda: not self._interrupted and self._caller_wants())
+        waits.still_wanted = lambda: not self._interrupted and self._caller_wants()
         try:
             self._work()
         except BaseException as error:  # Lost with its thread, it would leave a gap in the results.

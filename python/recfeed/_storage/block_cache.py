@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from recfeed._base.cancellation import still_wanted
+from recfeed._base.cancellation import waits
 from recfeed._storage.daemon_pool import DaemonPool
 from recfeed._storage.expected_blocks import Block, ExpectedBlocks, as_blocks
 from recfeed._storage.pieces import Pieces
@@ -257,7 +257,7 @@ def _fetch(
     storage: Storage, file: RemoteFile, start: int, end: int, closed: threading.Event
 ) -> Pieces:
     """Runs on the pool. It must not refer to the block, or a dropped one would still be fetched."""
-    still_wanted.set(lambda: not closed.is_set())
+    waits.still_wanted = lambda: not closed.is_set()
     return storage.fetch(file, start, end)
 
 

@@ -4,7 +4,7 @@ import time
 from concurrent.futures import Future, wait
 from typing import TypeVar
 
-from recfeed._base.cancellation import still_wanted
+from recfeed._base.cancellation import waits
 from recfeed._native import Stopped
 
 _T = TypeVar("_T")
@@ -26,5 +26,5 @@ def pause(seconds: float) -> None:
 
 
 def _require_wanted() -> None:
-    if not still_wanted.get()():
+    if not waits.still_wanted():
         raise Stopped

@@ -7,7 +7,7 @@ from contextlib import suppress
 from queue import SimpleQueue
 from typing import NamedTuple
 
-from recfeed._base.cancellation import still_wanted
+from recfeed._base.cancellation import waits
 from recfeed._loading.order import Segment
 from recfeed._native import MOST_SEGMENTS, Budget, Pipeline, Stopped, Window
 
@@ -105,7 +105,7 @@ class WindowFeed:
         self._filled, self._idle = deque(), []
 
     def _run(self, segments: Iterator[Segment]) -> None:
-        still_wanted.set(lambda: not self._closed)  # A silent server must not hold up `close`.
+        waits.still_wanted = lambda: not self._closed  # A silent server must not hold up `close`.
         try:
             for segment in segments:
                 assert segment.window is not None

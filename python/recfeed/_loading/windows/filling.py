@@ -7,7 +7,7 @@ from contextvars import copy_context
 from functools import partial
 from typing import NamedTuple
 
-from recfeed._base.cancellation import still_wanted
+from recfeed._base.cancellation import waits
 from recfeed._datasets.record_set import Positions, RecordSet
 from recfeed._loading.order import RankSlice, Segment
 from recfeed._loading.windows.extents import as_array, files_of
@@ -77,7 +77,7 @@ class Filling:
 
     def _read(self, window: Window, reader: Reader, lane: Lane, steps: list[_Step]) -> None:
         for first_cell, positions, payload_bytes, _ in steps:
-            if not still_wanted.get()():
+            if not waits.still_wanted():
                 raise Stopped
             window.gather(first_cell, reader, as_array(positions), payload_bytes)
         if len(self._readers) > 1:
