@@ -13,6 +13,7 @@ import pytest
 import recfeed
 from contract import serving
 from framing import FRAMERS, example, image_payload, tile
+from pictures import encode
 from recfeed import ExampleLoader, Feature, ImageLoader, StepLoader
 from recfeed import transforms as T
 from recfeed._loading.windows import filling
@@ -151,6 +152,21 @@ def test_damage_takes_no_memory(tmp_path, options):
     (path := tmp_path / "a.tfrecord.gz").write_bytes(gzip.compress(b"".join(frames), 1))
     loader = ExampleLoader(path, 50, LABEL, on_error="skip", memory_limit="8MiB", **options)
     assert sorted(order(loader)) == sorted(set(range(500)) - {250, 400})
+
+
+def test_the_second_window_and_further_threads_give_way_to_a_large_image(tmp_path):
+    images = [tile(0) + bytes(20_000)] * 400
+    images[200] = encode(np.zeros((4000, 4000, 3), np.uint8), "JPEG", progressive=True)
+    with recfeed.Writer(tmp_path / "a.rec.gz", shards=4) as writer:
+        for label, image in enumerate(images):
+            writer.write(recfeed.pack_image_record(image, label))
+
+    def make(**options):
+        options |= {"shuffle": True, "shuffle_window": "6MiB", "threads": 4}
+        return ImageLoader(writer.paths, 8, T.Resize((8, 8)), **options)
+
+    for more in (7 << 20, 9 << 20):
+        assert sorted(order(make(memory_limit=least_memory(make) + more))) == list(range(400))
 
 
 def test_a_remote_file_is_read_as_permuted_blocks(tmp_path):

@@ -164,7 +164,7 @@ class EpochIterator(Generic[BatchT]):
 
     def _free_some_memory(self, prefetcher: Prefetcher) -> bool:
         """Gives up read-ahead, and then the seek points. Returns False if both are gone."""
-        if prefetcher.plan.depth > 1 or prefetcher.keeps_windows:
+        if self._read_ahead and (prefetcher.plan.depth > 1 or prefetcher.plan.windows):
             self._read_ahead = False
         elif self._job.seek_points.store.used:
             self._seek_points = False

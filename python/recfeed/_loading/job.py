@@ -211,9 +211,10 @@ class Job(Generic[BatchT]):
         return sum(map(recipe.varying_row_bytes, examples)) // len(examples)
 
     def plan_memory(self, recipe: Recipe, read_ahead: bool) -> MemoryPlan:
+        """Without `read_ahead`, neither batches nor windows are made ahead of need."""
         demand = self._demand(recipe, self.index_bytes)
-        read_ahead = read_ahead and self.settings.read_ahead
-        return plan_memory(self.settings.memory_limit, demand, self.transport, read_ahead)
+        frugal, read_ahead = not read_ahead, read_ahead and self.settings.read_ahead
+        return plan_memory(self.settings.memory_limit, demand, self.transport, read_ahead, frugal)
 
     def require_room(self, choice: Choice, target_bytes: int) -> None:
         """Raises LimitError if no batch of a pass over `choice` would fit."""

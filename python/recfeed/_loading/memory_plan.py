@@ -46,17 +46,19 @@ class MemoryPlan(NamedTuple):
         return max(self.budget - self.threads * _AMPLE_SCRATCH, 0) // 2
 
 
-def plan_memory(limit: int, demand: Demand, transport: Transport, read_ahead: bool) -> MemoryPlan:
-    """Raises LimitError if `limit` cannot hold one batch."""
+def plan_memory(
+    limit: int, demand: Demand, transport: Transport, read_ahead: bool, frugal: bool = False
+) -> MemoryPlan:
+    """Raises LimitError if `limit` cannot hold one batch. `frugal` is for the transport."""
     buffers = sum(demand.batch_size * row + _PAGE for row in demand.row_bytes)
     # Storage that grows as it fills is up to a quarter larger than what it holds.
     batch = buffers + demand.batch_size * demand.varying_row_bytes * 5 // 4
     scratch = _LEAST_SCRATCH + 2 * demand.record_bytes
     least = demand.index_bytes + demand.remote_bytes + batch + scratch + _THREAD_BYTES
-    options = transport.memory_options(max(limit - least, 0))
+    options = transport.memory_options(max(limit - least, 0), frugal)
     fitting = [(alive, size) for alive, size in options if least + size <= limit]
     if not fitting:
-        raise _too_small(limit, demand, batch, least, transport.memory_options(0)[-1][1])
+        raise _too_small(limit, demand, batch, least, transport.memory_options(0, frugal)[-1][1])
     windows, window_bytes = fitting[0]
     spare = limit - least - window_bytes
 

@@ -68,12 +68,6 @@ class Prefetcher:
         return feed.failure if feed else None
 
     @property
-    def keeps_windows(self) -> bool:
-        """Whether memory is set aside so that a new transform need not read them again."""
-        feed = self._feed
-        return bool(feed and feed.kept_bytes)
-
-    @property
     def memory_bytes(self) -> int:
         feed = self._feed
         windows = feed.budget.used if feed else 0

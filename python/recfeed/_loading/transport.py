@@ -27,8 +27,11 @@ _MOST_READING_THREADS = 8
 class Transport(Protocol):
     """Gives the segments of an epoch, with their records in windows if workers cannot read them."""
 
-    def memory_options(self, spare: int) -> list[tuple[int, int]]:
-        """Pairs of windows held at once and the bytes that they take, best first."""
+    def memory_options(self, spare: int, frugal: bool) -> list[tuple[int, int]]:
+        """Pairs of windows held at once and the bytes that they take, best first.
+
+        If `frugal`, they take nothing that serves only speed.
+        """
 
     def segments(self, part: RankSlice, room: Room | None) -> Iterator[Segment]:
         """There is a `room` if the option that was chosen has windows."""
@@ -63,7 +66,7 @@ class RandomAccess:
     def __init__(self, selection: Selection, sampling: Sampling, shuffle: bool) -> None:
         self._positions, self._sampling, self._shuffle = selection.positions, sampling, shuffle
 
-    def memory_options(self, spare: int) -> list[tuple[int, int]]:
+    def memory_options(self, spare: int, frugal: bool) -> list[tuple[int, int]]:
         return [(0, 0)]
 
     def segments(self, part: RankSlice, room: Room | None) -> Iterator[Segment]:
@@ -88,16 +91,17 @@ class Windowed:
         useful = 1 if self._fetches else _MOST_READING_THREADS
         self._threads = min(threads, useful, order.most_lanes)
 
-    def memory_options(self, spare: int) -> list[tuple[int, int]]:
+    def memory_options(self, spare: int, frugal: bool) -> list[tuple[int, int]]:
         """Outliers have room if it can be spared. They may be damage, so none is demanded."""
+        counts, threads = ((1,), 1) if frugal else ((2, 1), self._threads)
         ample, reader = [], self._reader_bytes(outliers=True)
-        for windows in (2, 1):
+        for windows in counts:
             size = self._least_bytes(windows, outliers=True)
-            more_threads = min(max(spare - size, 0) // 2 // reader, self._threads - 1)
+            more_threads = min(max(spare - size, 0) // 2 // reader, threads - 1)
             ample.append((windows, size + more_threads * reader))
         if not (self._order.sizes.outliers or self._order.episode_sizes.outliers):
             return ample
-        least = [(windows, self._least_bytes(windows, outliers=False)) for windows in (2, 1)]
+        least = [(windows, self._least_bytes(windows, outliers=False)) for windows in counts]
         return ample + [(windows, max(size, (size + spare) // 2)) for windows, size in least]
 
     def segments(self, part: RankSlice, room: Room | None) -> Iterator[Segment]:
@@ -137,11 +141,12 @@ class Sequential:
     _records_seen: int = 0
     _end_seen: bool = False
 
-    def memory_options(self, spare: int) -> list[tuple[int, int]]:
+    def memory_options(self, spare: int, frugal: bool) -> list[tuple[int, int]]:
         window = _STREAMED_BYTES + CELL_BYTES * _STREAMED_RECORDS + _ROUNDING + self.record_bytes
         reader = _READER_BYTES + 5 * self.record_bytes // 2
         # Larger records may be to come, so what can be spared is set aside for them.
-        return [(windows, max(windows * window + reader, spare // 2)) for windows in (3, 1)]
+        counts = (1,) if frugal else (3, 1)
+        return [(windows, max(windows * window + reader, spare // 2)) for windows in counts]
 
     def segments(self, part: RankSlice, room: Room | None) -> Iterator[Segment]:
         assert room
