@@ -103,7 +103,7 @@ arm-tools:
 
 # Usage: $(call peer-test,PEER,FILES)
 peer-test = NO_GCE_CHECK=true AWS_EC2_METADATA_DISABLED=true RAY_USAGE_STATS_ENABLED=0 \
-	PYTHONPATH=python build/peers/$1/bin/python -m pytest $2 $(ARGS)
+	PYTHONPATH=$(abspath python) build/peers/$1/bin/python -m pytest $2 $(ARGS)
 
 .PHONY: test-interop
 test-interop: build $(addprefix peer-,tensorflow mxnet torch dali) ## Compare with the real packages
