@@ -31,6 +31,6 @@ def test_links_lead_somewhere(page):
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_flag_is_in_the_manual(name):
-    text = (ROOT / "docs/command-line.md").read_text() + (ROOT / "docs/packing.md").read_text()
+    text = (ROOT / "docs/command-line.md").read_text()
     flags = set(re.findall(r"--[a-z-]+", command(name, "--help").out.partition("\n\n")[0]))
     assert flags <= set(re.findall(r"--[a-z-]+", text))

@@ -31,7 +31,7 @@ class Entry(NamedTuple):
 
 
 def read(path: PathLike) -> Iterator[Entry]:
-    """Accepts what editors and spreadsheets save: see "Lists" in docs/packing.md.
+    """Accepts what editors and spreadsheets save: see "Lists" in docs/command-line.md.
 
     Raises:
         FormatError: A line is not an entry. The message has its number.
