@@ -7,6 +7,11 @@
 
 #include "core/arena.h"
 
+/* setup.py asks pkg-config, but the compiler may find another library's headers first. */
+#if !defined(LIBJPEG_TURBO_VERSION_NUMBER) || LIBJPEG_TURBO_VERSION_NUMBER < 2001000
+#error "recfeed needs libjpeg-turbo 2.1 or later, and this jpeglib.h is older or is IJG's"
+#endif
+
 typedef struct {
     struct jpeg_memory_mgr methods;
     rf_arena *arena;
