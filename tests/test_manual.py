@@ -1,9 +1,13 @@
 import re
 
+import numpy as np
 import pytest
+from PIL import Image
 
 from command import command
-from manual import PAGES, PAGES_OF_PEERS, ROOT, examples_of, run_page
+from examples import draw_transforms as drawing
+from manual import PAGES, PAGES_OF_PEERS, ROOT, anchors_of, examples_of, links_of, run_page
+from recfeed import transforms
 from recfeed._cli import COMMANDS
 
 WITH_EXAMPLES = [page for page in PAGES if any(examples_of(page)) and page not in PAGES_OF_PEERS]
@@ -22,11 +26,41 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for name, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
-        text = (page.parent / (name or page.name)).read_text()
-        headings = re.findall(r"^#+ (.*)", text.lower(), re.M)
-        assert anchor in ["", *(heading.replace(" ", "-") for heading in headings)]
-    assert page.name == "README.md" or f"(docs/{page.name})" in PAGES[0].read_text()
+    for target, anchor in links_of(page):
+        assert target.is_file()
+        assert not anchor or anchor in list(anchors_of(target)), target
+
+
+def test_anchors_are_those_of_github(tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text("# tf.data, or `on_error`?\n## A\n```sh\n# no\n```\n## [A](b.md)\n## x - y\n")
+    assert list(anchors_of(page)) == ["tfdata-or-on_error", "a", "a-1", "x---y"]
+
+
+def test_the_readme_links_to_every_page():
+    readme, *others = PAGES
+    assert set(others) <= {target for target, _ in links_of(readme)}
+
+
+def test_every_transform_is_pictured_or_has_nothing_to_show():
+    steps = [*drawing.GEOMETRY, *drawing.COLOR, *drawing.POLICIES, *drawing.MIXES]
+    pictured = {type(step).__name__ for step in [*steps, *drawing.DETECTION, drawing.VIEWS]}
+    assert set(transforms.__all__) - pictured == {
+        *("AutoAugmentPolicy", "InterpolationMode"),  # arguments
+        *("Compose", "RandomApply", "RandomChoice"),  # hold other steps
+        *("Normalize", "ToDtype", "ToTensor"),  # change only the scale or the type
+        "RandomGrayscale",  # looks like Grayscale
+    }
+
+
+def test_the_pictures_are_what_the_script_draws():
+    sheets = drawing.draw_sheets()
+    assert set(sheets) == {path.name for path in ROOT.glob("docs/pictures/*")}
+    for name, sheet in sheets.items():
+        with Image.open(ROOT / "docs/pictures" / name) as stored:
+            assert stored.size == sheet.size, name
+            # Captions differ a little from one release of Pillow to another.
+            assert np.abs(np.asarray(stored, int) - np.asarray(sheet)).mean() < 2, name
 
 
 @pytest.mark.parametrize("name", COMMANDS)

@@ -3,6 +3,7 @@
 import re
 import shlex
 import zlib
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -15,9 +16,28 @@ from pictures import encode, scene
 from recfeed._fields.stored_boxes import to_features
 
 ROOT = Path(__file__).resolve().parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 # These run in tests/interop, where their packages are installed.
 PAGES_OF_PEERS = [ROOT / f"docs/{name}.md" for name in ("torch", "frameworks", "ray", "pipelines")]
+
+
+def _prose_of(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.M | re.S)
+
+
+def links_of(page):
+    """The file and the anchor of each link and picture."""
+    links = re.findall(r"\]\(([^)#]*)#?([^)]*)\)", _prose_of(page))
+    return [((page.parent / (name or page.name)).resolve(), anchor) for name, anchor in links]
+
+
+def anchors_of(page):
+    """As GitHub makes them from headings: without punctuation, and with repeats numbered."""
+    seen = Counter()
+    for heading in re.findall(r"^#+ (.*)", _prose_of(page).lower(), re.M):
+        anchor = re.sub(r"\]\([^)]*\)|[^\w -]", "", heading).replace(" ", "-")
+        yield f"{anchor}-{seen[anchor]}" if seen[anchor] else anchor
+        seen[anchor] += 1
 
 
 def examples_of(page):
