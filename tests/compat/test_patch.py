@@ -25,8 +25,8 @@ def test_nothing_is_patched_unless_it_is_called():
 
 @pytest.mark.parametrize("package", ["mxnet", "tfrecord"])
 def test_the_lines_in_the_manual(package):
-    page = (ROOT / f"docs/migrating-{package}.md").read_text()
-    lines = re.findall(r"^import .*patch\(.*", page, re.M)
+    page = (ROOT / "docs/drop-ins.md").read_text()
+    lines = re.findall(rf"^import recfeed.compat.{package};.*patch\(.*", page, re.M)
     program = "\n".join([*lines, f"import {package}; print({package}.__name__)"])
     assert run_python(program) == f"recfeed.compat.{package}"
 
