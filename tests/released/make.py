@@ -1,102 +1,129 @@
 """Writes the files of a release, and what it reads from them: `python -m released.make FOLDER`.
 
-Run it once, with that release on the path. What it wrote is never regenerated.
+Run it once, with that release, tests/ and tests/support/ on the path. Use the oldest NumPy that
+recfeed supports, since its pickles load in all the others. What it wrote is never regenerated.
 """
 
 import json
-import os
 import pickle
-import subprocess
 import sys
 import tempfile
+from contextlib import chdir, contextmanager
 from itertools import product
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 import recfeed
-from released import jobs
+from released import commands, data, jobs, loaders, surface
 
-RECORDS, DAMAGED = 26, 9
-
-
-def picture(number, size=(20, 16)):
-    colours = np.random.default_rng(number).integers(0, 256, (3, 4, 3), "u1")
-    return Image.fromarray(colours).resize(size, Image.BICUBIC)
+INDEXED = ["sharded.tfrecord-00001-of-00003", "packed.tfrecord-00001-of-00003.gz"]
+INDEXED += ["dealt-00001-of-00002.tar", "named-00001-of-00002.tar.gz"]
+INDEXED_BY_STEP = ["episodes.tfrecord", "episodes.tfrecord.gz", "sequences.tfrecord"]
 
 
-def write_data(folder):
-    images = []
-    for number in range(RECORDS):
-        path = folder / "folders" / ["cat", "dog", "emu"][number // 9] / f"{number:02}.jpg"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        picture(number).save(path, optimize=True)
-        if number == DAMAGED:
-            path.write_bytes(path.read_bytes()[:-20])
-        images.append(path.read_bytes())
-    with recfeed.Writer(folder / "plain.rec") as writer:
-        for number, image in enumerate(images):
-            writer.write(recfeed.pack_image_record(image, number), key=100 + number)
-    for name in ("sharded.tfrecord", "packed.tfrecord.gz"):
-        with recfeed.Writer(folder / name, shards=3) as writer:
-            for number, image in enumerate(images):
-                writer.write(recfeed.pack_example({"image": image, "label": number}))
-    pack = [sys.executable, "-m", "recfeed", "pack", "folders", "-o", "named.rec"]
-    subprocess.run(pack, cwd=folder)  # It reports the damaged picture, and exits with 1.
-
-    large = picture(0, (45, 37))
-    large.save(folder / "baseline.jpg", quality=90)
-    large.save(folder / "progressive.jpg", progressive=True)
-    large.convert("L").save(folder / "grey.jpg")
-    large.save(folder / "lossy.webp")
-    Image.merge("RGBA", [*picture(1).split(), picture(2).convert("L")]).save(folder / "alpha.png")
+@contextmanager
+def scratch_folder():
+    with tempfile.TemporaryDirectory() as scratch:
+        yield Path(scratch)
 
 
 def write_index_entries(folder):
-    for name in ("sharded.tfrecord-00001-of-00003", "packed.tfrecord-00001-of-00003.gz"):
-        with tempfile.TemporaryDirectory() as scratch:
-            (copy := Path(scratch, name)).write_bytes((folder / name).read_bytes())
-            os.utime(copy, (jobs.INDEXED_AT, jobs.INDEXED_AT))
+    (folder / "steps").mkdir()
+    with scratch_folder() as scratch:
+        for name in INDEXED:
+            copy = jobs.copy_for_indexing(folder / name, scratch)
             len(recfeed.open(copy, index_dir=scratch))
-            entry = Path(scratch, jobs.index_entry_name(copy))
+            entry = scratch / jobs.index_entry_name(copy)
             (folder / f"{name}.rfindex").write_bytes(entry.read_bytes())
+    for name in INDEXED_BY_STEP:
+        with scratch_folder() as scratch:
+            loaders.indexing_steps(jobs.copy_for_indexing(folder / name, scratch), scratch)
+            [entry] = scratch.glob("*.steps-*.rfindex")
+            (folder / "steps" / f"{name}{entry.suffixes[-2]}").write_bytes(entry.read_bytes())
 
 
-def resumption(folder, source, order):
-    loader = jobs.loader(folder, source, order, seed=7)
-    loader.set_epoch(2)
+def after_one_batch(loader):
+    next(iter(loader))
+    return loader
+
+
+def write_pickles(folder):
+    with chdir(folder):  # The loaders name their files by /proc/self/cwd, so the folder can move.
+        made = {name: loaders.EXACT[name]("/proc/self/cwd") for name in loaders.PICKLED}
+        pickled = {
+            "transforms": jobs.EXACT | jobs.RESIZED,
+            "features": jobs.FEATURES,
+            "schema": recfeed.open(folder / "sharded.tfrecord@3").schema(),
+            "declared": recfeed.open(folder / "tfds", split="all").declared_schema(),
+            "exceptions": jobs.exceptions(folder),
+            "loaders": {name: after_one_batch(loader) for name, loader in made.items()},
+            "datasets": jobs.datasets("/proc/self/cwd"),
+            "of-batches": jobs.OF_BATCHES,
+        }
+        for name, value in pickled.items():
+            (folder / f"{name}.pickle").write_bytes(pickle.dumps(value, 4))
+
+
+def write_arrays(folder):
+    resized = {name: jobs.transformed(folder, steps) for name, steps in jobs.RESIZED.items()}
+    np.savez_compressed(folder / "resized.npz", **resized)
+    (folder / "batches").mkdir()
+    for name, make in loaders.CLOSE.items():
+        path = folder / "batches" / f"{name.replace(' ', '-')}.npz"
+        np.savez_compressed(path, **loaders.joined(make(folder)))
+
+
+def write_names(folder):
+    (folder / "names").mkdir()
+    for name in surface.MODULES:
+        (folder / "names" / f"{name}.json").write_text(surface.as_json(surface.of_module(name)))
+
+
+def resumption(loader, outline):
     batches = iter(loader)
-    first = jobs.outline([next(batches)])
+    first = outline([next(batches)])
     state = loader.state_dict()
-    rest, following = jobs.outline(batches), jobs.outline(loader)
+    rest, following = outline(batches), outline(loader)
     return {"first": first, "state": state, "rest": rest, "next epoch": following}
 
 
-def main(folder):
-    write_data(folder)
-    write_index_entries(folder)
-    pickled = {
-        "transforms": jobs.EXACT | jobs.RESIZED,
-        "features": jobs.FEATURES,
-        "schema": recfeed.open(folder / "sharded.tfrecord@3").schema(),
-        "exceptions": jobs.exceptions(folder),
-    }
-    for name, value in pickled.items():
-        (folder / f"{name}.pickle").write_bytes(pickle.dumps(value, 4))
-    resized = {name: jobs.transformed(folder, steps) for name, steps in jobs.RESIZED.items()}
-    np.savez_compressed(folder / "resized.npz", **resized)
-    expected = {
+def epochs(folder, source, order):
+    loader = jobs.loader(folder, source, order, seed=7)
+    loader.set_epoch(2)
+    return resumption(loader, jobs.outline)
+
+
+def expected(folder, scratch):
+    return {
         "epochs": {
-            f"{source}, {order}": resumption(folder, source, order)
+            f"{source}, {order}": epochs(folder, source, order)
             for source, order in product(jobs.SOURCES, jobs.ORDERS)
+        },
+        "loaders": {
+            name: resumption(make(folder), loaders.outline) for name, make in loaders.EXACT.items()
         },
         "exact": {n: jobs.digest(jobs.transformed(folder, t)) for n, t in jobs.EXACT.items()},
         "decoded": {name: jobs.decoded(folder, name) for name in jobs.PICTURES},
+        "drawn alone": jobs.drawn_alone(folder),
+        "drawn in examples": jobs.drawn_in_examples(folder),
+        "splits": {split: jobs.sliced(folder, split) for split in jobs.SPLITS},
+        "packed in order": jobs.packed_in_order(folder, scratch),
         "record iter": jobs.record_iter(folder),
-        "exceptions": list(map(jobs.describe_exception, pickled["exceptions"])),
+        "exceptions": list(map(jobs.describe_exception, jobs.exceptions(folder))),
+        "attributes": surface.of_instances(folder),
+        "flags": commands.flags(),
+        "commands": {name: commands.outcome(folder, name) for name in commands.RUNS},
     }
-    (folder / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")
+
+
+def main(folder):
+    folder.mkdir()
+    for write in (data.write, write_index_entries, write_pickles, write_arrays, write_names):
+        write(folder)
+    with scratch_folder() as scratch, chdir(scratch):
+        results = expected(folder, scratch)
+    (folder / "expected.json").write_text(json.dumps(results, indent=1) + "\n")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,8 @@
+"""Programs that were written for a release's Ray adapter still run."""
+
+from released.pins import broken_names, each_file
+
+
+@each_file("names/recfeed.ray.json")
+def test_modules_keep_their_names_and_signatures(release, name):
+    assert broken_names(release, name) == {}
