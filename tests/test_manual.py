@@ -6,11 +6,15 @@ from PIL import Image
 
 from command import command
 from examples import draw_transforms as drawing
-from manual import PAGES, PAGES_OF_PEERS, ROOT, anchors_of, examples_of, links_of, run_page
+from manual import GUIDES, PAGES, PAGES_OF_PEERS, ROOT, anchors_of, has_examples, links_of, run_page
 from recfeed import transforms
 from recfeed._cli import COMMANDS
 
-WITH_EXAMPLES = [page for page in PAGES if any(examples_of(page)) and page not in PAGES_OF_PEERS]
+WITH_EXAMPLES = [
+    page
+    for page in PAGES
+    if has_examples(page) and page not in PAGES_OF_PEERS and page.parent != GUIDES
+]
 
 
 @pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)

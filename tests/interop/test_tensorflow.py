@@ -10,6 +10,8 @@ import tensorflow as tf
 import recfeed
 import recfeed.compat.tfrecord as tfrecord
 from command import facts as report_of
+from guide_files import class_colors, record_files
+from manual import programs_around_a_move
 
 
 def values_of(feature):
@@ -228,3 +230,14 @@ def test_zlib_equals_decode_compressed(tmp_path, dtype):
     theirs = tf.io.decode_raw(tf.io.decode_compressed(string, "ZLIB"), tf.uint8)
     [ours] = read_encoded(tmp_path, [string], dtype, (50, 3), "zlib")
     assert (ours.dtype, ours.tobytes()) == (dtype, theirs.numpy().tobytes())
+
+
+def test_the_guides_programs_before_and_after_give_alike_batches(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    record_files()
+    before, after = programs_around_a_move("tensorflow")
+    exec(before, theirs := {})
+    exec(after, ours := {})
+    assert ours["images"].shape == theirs["images"].shape
+    expected = class_colors(theirs["train"].as_numpy_iterator(), channel_axis=3)
+    np.testing.assert_allclose(class_colors(ours["train"], channel_axis=3), expected, atol=0.02)

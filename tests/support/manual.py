@@ -1,13 +1,18 @@
 """Runs the examples of a page of the manual, among the files that they name."""
 
+import io
 import re
 import shlex
 import zlib
 from collections import Counter
+from contextlib import redirect_stdout
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+import pytest
 
+import guide_files
 import recfeed
 import tfds_folders
 from command import command
@@ -17,6 +22,7 @@ from recfeed._fields.stored_boxes import to_features
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+GUIDES = ROOT / "docs/guides"
 # These run in tests/interop, where their packages are installed.
 PAGES_OF_PEERS = [ROOT / f"docs/{name}.md" for name in ("torch", "frameworks", "ray", "pipelines")]
 
@@ -40,28 +46,87 @@ def anchors_of(page):
         seen[anchor] += 1
 
 
-def examples_of(page):
-    """Python, and the `recfeed` commands. Those that install or launch are left to `make`."""
-    for language, code in re.findall(r"^```(python|sh)\n(.*?)^```", page.read_text(), re.M | re.S):
+def blocks_of(page):
+    """Each fenced block's language and text. `py` marks Python that needs another library."""
+    return re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.M | re.S)
+
+
+def _commands_in(code):
+    """The `recfeed` commands, each with its comment. Other lines are left to `make`."""
+    for line in code.splitlines():
+        words = shlex.split(line, comments=True)
+        if words[:1] == ["recfeed"]:
+            yield words[1:], line.partition("# ")[2]
+
+
+def has_examples(page):
+    return any(
+        language == "python" or (language == "sh" and any(_commands_in(code)))
+        for language, code in blocks_of(page)
+    )
+
+
+def _run_block(page, language, code, names):
+    """Returns what the block printed."""
+    with redirect_stdout(io.StringIO()) as printed:
         if language == "python":
-            yield code
-        else:
-            lines = (shlex.split(line, comments=True) for line in code.splitlines())
-            yield from (words[1:] for words in lines if words[:1] == ["recfeed"])
+            local = re.sub(r"https://example.org|s3://bucket", f"file://{Path.cwd()}", code)
+            assert local.count("://") == local.count("file://"), "it would reach for the network"
+            exec(compile(local, page, "exec"), names)
+        elif language == "sh":
+            for arguments, comment in _commands_in(code):
+                outcome = command(*arguments)
+                expected = int(comment == "exits with 1"), comment.startswith("warns")
+                assert (outcome.status, bool(outcome.err)) == expected, outcome.err or outcome.out
+                print(outcome.out)
+    return printed.getvalue()
 
 
 def run_page(page):
     """In the current folder, which is to be empty. Returns the names that its Python defined."""
     _write_files(with_train_rec="-o train.rec" not in page.read_text())
     names = {}
-    for example in examples_of(page):
-        if isinstance(example, list):
-            assert command(*example)[::2] == (0, ""), example
-            continue
-        local = re.sub(r"https://example.org|s3://bucket", f"file://{Path.cwd()}", example)
-        assert local.count("://") == local.count("file://"), "it would reach for the network"
-        exec(compile(local, page, "exec"), names)
+    for language, code in blocks_of(page):
+        _run_block(page, language, code, names)
     return names
+
+
+def run_guide(name, with_torch=False, change=("", "")):
+    """As `run_page`, and checks that each `text` block was printed by the block before it.
+
+    Without torch, it stops at the first block that needs it. `change` replaces text in the code.
+    """
+    page, names, printed = GUIDES / name, {}, ""
+    assert change[0] in page.read_text()
+    guide_files.WRITERS[name]()
+    for language, code in blocks_of(page):
+        if "import torch" in code and not with_torch:
+            break
+        if language == "text":
+            assert _steady_lines(code) <= _steady_lines(printed), printed
+        else:
+            printed = _run_block(page, language, code.replace(*change), names)
+    return names
+
+
+def assert_explained(name, mistake, message, with_torch=False):
+    """The guide quotes the message that one gets by following it with this mistake."""
+    assert f"`{message}`" in (GUIDES / name).read_text().partition("## If something goes wrong")[2]
+    with pytest.raises(Exception, match=re.escape(message)):
+        run_guide(name, with_torch, mistake)
+
+
+def programs_around_a_move(library):
+    """The guide's program for this library, and the one for recfeed that follows it."""
+    blocks = blocks_of(GUIDES / "move-from-mxnet-or-tf-data.md")
+    programs = [code for language, code in blocks if language in ("py", "python")]
+    return next(pair for pair in pairwise(programs) if pair[0].startswith(f"import {library}"))
+
+
+def _steady_lines(text):
+    """Without losses and counts of bytes, which vary with the releases of torch and Pillow."""
+    steady = re.sub(r"\d+\.\d+|(?<=offset )\d+|\d+(?= bytes)", "N", text)
+    return {line.strip() for line in steady.splitlines()}
 
 
 def _write(name, payloads, **options):
