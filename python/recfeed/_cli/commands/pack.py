@@ -5,8 +5,8 @@ from argparse import ArgumentParser, Namespace
 from recfeed._base.errors import Error
 from recfeed._cli import arguments, findings, output, terminal
 from recfeed._cli.decoding import MOST_JPEG_SIDE
-from recfeed._cli.pack_sources import open_for_packing
-from recfeed._cli.pack_targets import Target
+from recfeed._cli.packing.opening import open_for_packing
+from recfeed._cli.packing.target import Target
 from recfeed._cli.parallel import map_in_order
 from recfeed._cli.report import Report, counted
 from recfeed._datasets.containers import named_by

@@ -1,209 +1,27 @@
-"""What `pack` reads: a list of image files, or records."""
+"""Record files as the input of `pack`."""
 
 import os
 import tempfile
 from argparse import Namespace
 from array import array
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import chain
-from types import MappingProxyType
-from typing import Any, NamedTuple, Protocol
+from typing import Any
 
-import numpy as np
-
-from recfeed._base.errors import Error, FormatError, LimitError, SchemaError, placed
+from recfeed._base.errors import Error, FormatError, SchemaError, placed
 from recfeed._base.log import logger
-from recfeed._cli import (
-    audit,
-    contents,
-    keys,
-    labels,
-    output,
-    read_ahead,
-    sample_keys,
-    source,
-    terminal,
-)
+from recfeed._cli import audit, contents, keys, labels, output, read_ahead, source, terminal
 from recfeed._cli.checking import check_images
 from recfeed._cli.contents.parts import Parts, Sample
 from recfeed._cli.decoding import Decoder
-from recfeed._datasets import lst
+from recfeed._cli.packing.pack_source import BOXES_MOVED, Packable, packing_order
 from recfeed._datasets.containers import RECORDIO, TFRECORD, WEBDATASET, Container
 from recfeed._datasets.record_files import RecordFiles
 from recfeed._datasets.record_set import Record
 from recfeed._fields.stored_boxes import is_bad_number
-from recfeed._native import permutation
-
-_LIST_SUFFIXES = (".lst", ".txt", ".tsv", ".csv")
-_TYPICAL_FILE_BYTES = 128 << 10
-_FILES_SOUGHT = 100
-
-BOXES_MOVED = "the boxes are in the member 'json', where boxes=True does not read them"
 
 
-class Packable(NamedTuple):
-    """One checked item, ready to be written as a record."""
-
-    content: Sample | bytes  # A sample to encode, or a finished payload.
-    key: keys.Key | None
-    suspicions: Sequence[Error]
-    name: str | None = None  # Its key in a tar, if it was a file.
-    carried: Mapping[str, Any] = MappingProxyType({})  # The other features that the target holds.
-
-
-class PackSource(Protocol):
-    """The input of `pack`: items, and how to check and convert each one."""
-
-    classes: list[str] | None
-    count: int | None
-    label_kind: labels.LabelKind
-    plural_keys: Collection[str]  # The features that hold several strings in some record.
-    first_faults: list[Error]  # The faults that are known before any item is read.
-
-    def inputs(self) -> Iterable[str]:
-        """The files that must not be replaced."""
-
-    def items(self) -> Iterable[Any]:
-        """The items, in the order in which they are written."""
-
-    def item_bytes(self, item: Any) -> int: ...
-
-    def prepare(self, item: Any) -> Packable | Error | None:
-        """Checks and converts an item, on any thread. Returns None if the item is not a sample."""
-
-
-def open_for_packing(options: Namespace, container: Container) -> PackSource:
-    [name, *others] = options.source
-    if not others and name.lower().endswith(_LIST_SUFFIXES) and not os.path.isdir(name):
-        contents.refuse_image_shape(options)
-        return _of_list(name, container, options)
-    if options.root is not None:
-        raise ValueError("--root is for a .lst file, whose paths are relative")
-    data = source.open_source(options)
-    if isinstance(data, RecordFiles):
-        return _Records(data, container, options)
-    contents.refuse_image_shape(options)
-    assert data.labels_of
-    classes = data.labels_of(np.arange(len(data))).tolist()
-    files = [_File(path, (label,), None) for path, label in zip(data.paths, classes, strict=True)]
-    names = (os.path.relpath(path, name) for path in data.paths)
-    return _Files(_named(files, names, container), data.classes(), options)
-
-
-def _order(count: int, options: Namespace) -> Sequence[int]:
-    return permutation(count, options.seed) if options.shuffle else range(count)
-
-
-class _File(NamedTuple):
-    """One image file, with the labels and key that its folder or list gives it."""
-
-    path: str
-    labels: Sequence[float]
-    key: int | None
-    image: bytes | None = None  # Its content, if that was read ahead.
-    name: str | None = None
-
-
-def _named(files: list[_File], names: Iterable[str], container: Container) -> list[_File]:
-    if container is not WEBDATASET:
-        return files
-    pairs = zip(files, sample_keys.of_files(names), strict=True)
-    return [file._replace(name=name) for file, name in pairs]
-
-
-class _Files:
-    """The PackSource for image files, from class folders or a .lst file."""
-
-    plural_keys: Collection[str] = ()
-
-    def __init__(self, files: list[_File], classes: list[str] | None, options: Namespace) -> None:
-        self._files, self._options, self._decoder = files, options, Decoder(options)
-        self.classes = classes
-        self.first_faults: list[Error] = []
-        self.count: int | None = len(files)
-        distinct = dict.fromkeys(file.labels for file in files)
-        self.label_kind = labels.kind_of(
-            filter(labels.are_finite, map(np.array, distinct)), may_be_boxes=True
-        )
-
-    def inputs(self) -> Iterable[str]:
-        return chain(self._options.source, (file.path for file in self._files))
-
-    def items(self) -> Iterable[_File]:
-        files = [self._files[number] for number in _order(len(self._files), self._options)]
-        most_bytes = self._options.max_record_bytes
-        return read_ahead.files(files, lambda file: file.path, self._loaded, most_bytes)
-
-    def _loaded(self, item: _File) -> _File:
-        """A file that cannot be read is tried again by `prepare`, which reports it."""
-        with suppress(Error, OSError):
-            return item._replace(image=self._read(item.path))
-        return item
-
-    def item_bytes(self, item: _File) -> int:
-        return _TYPICAL_FILE_BYTES
-
-    def prepare(self, item: _File) -> Packable | Error:
-        values, suspicions = np.array(item.labels), []
-        try:
-            labels.require_finite(values)
-            image = item.image or self._read(item.path)
-            if self._options.resize:
-                resized = self._decoder.resize(image, None, upright=not self.label_kind.boxes)
-                image = resized.jpeg if resized else image
-            else:
-                suspicions = check_images([image], self._decoder, (item.path,))
-        except Error as error:
-            return placed(error, item.path)
-        except PermissionError as error:
-            return FormatError(error.strerror or "unreadable", item.path)
-        return Packable(Sample(image, values), item.key, suspicions, item.name)
-
-    def _read(self, path: str) -> bytes:
-        if not os.path.isfile(path):
-            advice = "" if path.isprintable() else "; if this is from a list, save it as UTF-8"
-            raise FormatError(f"there is no such file{advice}")
-        if (size := os.path.getsize(path)) > self._options.max_record_bytes:
-            raise LimitError(f"it has {size} bytes, more than max_record_bytes")
-        with open(path, "rb") as file:
-            return file.read()
-
-
-def _of_list(path: str, container: Container, options: Namespace) -> _Files:
-    root = os.path.dirname(path) if options.root is None else options.root
-    entries = list(lst.read(path))
-    if not entries:
-        raise FormatError("it lists no images", path)
-    keyed = len({entry.index for entry in entries}) == len(entries)
-    if not keyed:
-        logger.warning("%s repeats an index, so the records are numbered anew", path)
-    files = [
-        _File(
-            _locate(root, entry.path),
-            tuple(map(float, entry.labels)),
-            entry.index if keyed else None,
-        )
-        for entry in entries
-    ]
-    if not any(os.path.exists(files[i].path) for i in source.spread(len(files), _FILES_SOUGHT)):
-        reason = (
-            f"its images, such as {files[0].path}, are not there; name their folder with --root"
-        )
-        raise FormatError(reason, path)
-    names = (entry.path.replace("\\", "/") for entry in entries)
-    return _Files(_named(files, names, container), None, options)
-
-
-def _locate(root: str, listed: str) -> str:
-    """A backslash is Windows' separator, unless a file really has one in its name."""
-    path = os.path.join(root, listed)
-    if "\\" in listed and not os.path.exists(path):
-        return os.path.join(root, listed.replace("\\", "/"))
-    return path
-
-
-class _Records:
+class Records:
     """The PackSource for record files, whose payloads are copied or converted."""
 
     def __init__(self, dataset: RecordFiles, container: Container, options: Namespace) -> None:
@@ -240,7 +58,8 @@ class _Records:
         has_text_labels = self._carries and container is TFRECORD and found.label_key is not None
         has_float_labels = self._rebuilds and container is not RECORDIO
         if (has_text_labels or has_float_labels) and not found.label_kind.boxes:
-            # Neither states whether its labels are whole. A feature must have one type throughout.
+            # The source does not say whether its labels are whole numbers, and a feature must have
+            # one type throughout.
             found.label_kind = labels.kind_of(
                 filter(labels.are_finite, self._all_labels()), may_be_boxes=False
             )
@@ -268,7 +87,7 @@ class _Records:
             return read_ahead.records(dataset)
         if not dataset.random_access:
             return _shuffled_on_disk(source.records(dataset), options)
-        return read_ahead.records(dataset, _order(len(dataset), options))
+        return read_ahead.records(dataset, packing_order(len(dataset), options))
 
     item_bytes = staticmethod(source.record_bytes)
 
@@ -361,7 +180,7 @@ def _shuffled_on_disk(
                 positions.append(position)
                 offsets.append(offset or 0)
                 ends.append(ends[-1] + copy.write(record.payload))
-        for number in _order(len(paths), options):
+        for number in packing_order(len(paths), options):
             copy.seek(ends[number])
             place = paths[number], positions[number], offsets[number]
             yield Record(copy.read(ends[number + 1] - ends[number]), place)

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from recfeed._base.log import logger
-from recfeed._cli import sample_keys
 from recfeed._cli.contents.parts import Sample
 from recfeed._cli.contents.tar_samples import OTHER_LABEL_MEMBER
 from recfeed._cli.labels import is_whole
-from recfeed._cli.pack_sources import BOXES_MOVED, Packable, PackSource
+from recfeed._cli.packing import sample_keys
+from recfeed._cli.packing.pack_source import BOXES_MOVED, Packable, PackSource
 from recfeed._cli.showing.values import header_of, text_of
 from recfeed._datasets import listing
 from recfeed._datasets.containers import RECORDIO, TFRECORD, WEBDATASET, Container
