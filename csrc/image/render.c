@@ -52,10 +52,6 @@ size_t rf_pixel_bytes(const rf_plan *plan, rf_pixel_type type) {
     return type.channels * bytes;
 }
 
-size_t rf_plan_pixel_bytes(const rf_plan *plan) {
-    return rf_pixel_bytes(plan, (rf_pixel_type){0});
-}
-
 static rf_image_source *new_source(rf_decoder *decoder, const rf_plan *plan, rf_bytes encoded,
                                    rf_arena *scratch) {
     decoder->source = (rf_image_source){

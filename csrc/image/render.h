@@ -26,9 +26,6 @@ void rf_decoder_show_boxes(rf_decoder *decoder, const rf_boxes *boxes);
 /* Names the place where the geometry will be that each image's "follow" step repeats. */
 void rf_decoder_show_leader(rf_decoder *decoder, const rf_geometry *leader);
 
-/* Bytes that one output pixel takes, over all its channels, in any mode but "stored". */
-size_t rf_plan_pixel_bytes(const rf_plan *plan);
-
 /* An image's own channels, and the bits of a value: 8 or 16. Zeros in any mode but "stored". */
 typedef struct {
     int32_t channels, bits;

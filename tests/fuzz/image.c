@@ -31,7 +31,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     rf_error error;
     rf_bytes encoded = {data + 2, size - 2};
     if (rf_render_begin(decoder, &plan, encoded, data[1], &scratch, &output, &error) == RF_OK) {
-        void *pixels = malloc(rf_area(output) * rf_plan_pixel_bytes(&plan));
+        void *pixels = malloc(rf_area(output) * rf_pixel_bytes(&plan, (rf_pixel_type){0}));
         rf_render_finish(decoder, pixels, &error);
         free(pixels);
     }

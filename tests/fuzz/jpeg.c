@@ -35,7 +35,7 @@ static void render(rf_jpeg_choice choice, const rf_plan *plan, rf_bytes file, ui
     if (out->status == RF_OK)
         out->status = only_check ? rf_render_check(decoder, &out->suspicion, &out->error)
                                  : rf_render_finish(decoder, out->pixels, &out->error);
-    out->size = only_check ? 0 : (size_t)rf_area(size) * rf_plan_pixel_bytes(plan);
+    out->size = only_check ? 0 : (size_t)rf_area(size) * rf_pixel_bytes(plan, (rf_pixel_type){0});
     rf_arena_reset(&scratch);
 }
 

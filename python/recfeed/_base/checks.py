@@ -27,6 +27,11 @@ def integer(name: str, value: object, low: int, high: float = math.inf) -> int:
     return int(_within(name, int(value), low, high))
 
 
+def seed(value: object) -> int:
+    """Any integer of 64 bits, signed or not, as an unsigned one."""
+    return integer("seed", value, -(2**63), 2**64 - 1) % 2**64
+
+
 def number(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> float:
     if not isinstance(value, numbers.Real):
         raise TypeError(f"{name} must be a number, not {value!r}")

@@ -61,6 +61,8 @@ WEBDATASET = Container(
     index_line="",
     has_checksums=False,
 )
+TFRECORD_FRAMING_BYTES = 16  # Each payload comes with a length and two checksums.
+
 CONTAINERS = {container.name: container for container in (RECORDIO, TFRECORD, WEBDATASET)}
 
 SUFFIXES: tuple[str, ...] = tuple(

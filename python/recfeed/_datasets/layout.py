@@ -48,8 +48,7 @@ class Layout(NamedTuple):
 
     def classes(self, records: RecordSet) -> list[str] | None:
         """The names of the boxes' classes if TFDS has them, or else of the labels."""
-        of_boxes = self.box_keys.classes if self.box_keys else None
-        return tfds_features.classes(records, of_boxes or self.label_key)
+        return tfds_features.classes(records, self.label_key, self.box_keys)
 
     def leading(self, features: Schema) -> dict[str, AnyFeature]:
         """`features`, in which one that follows "jpg" follows an image key such as "jpg;png"."""

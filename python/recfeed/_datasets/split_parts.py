@@ -5,13 +5,12 @@ from collections.abc import Callable
 
 from recfeed._base.log import logger
 from recfeed._datasets import detection, listing, shard_names, tfds
+from recfeed._datasets.containers import TFRECORD_FRAMING_BYTES
 from recfeed._datasets.splits import Part, Term
 from recfeed._storage.storage import Storage
 from recfeed._storage.urls import is_url
 
 Counter = Callable[[list[str]], list[int]]  # Reads files, and gives the number of records in each.
-
-_FRAMING_BYTES = 16  # around each payload of a TFRecord file
 
 
 def find(folder: str, split: str, storage: Storage, count: Counter) -> list[Part]:
@@ -53,6 +52,6 @@ def _has_other_size(paths: list[str], stated: tfds.StatedSplit) -> bool:
     if not stated.payload_bytes or is_url(paths[0]):
         return False
     sizes = {path: os.path.getsize(path) for path in paths}
-    if sum(sizes.values()) == stated.payload_bytes + _FRAMING_BYTES * sum(stated.counts):
+    if sum(sizes.values()) == stated.payload_bytes + TFRECORD_FRAMING_BYTES * sum(stated.counts):
         return False
     return not detection.is_compressed(max(paths, key=sizes.__getitem__))

@@ -196,14 +196,15 @@ def declared_or_warn(records: RecordSet) -> Declared | None:
         return None
 
 
-def classes(records: RecordSet, label_key: str | None) -> list[str] | None:
-    """The names that the records have of their own, or else those that TFDS has for the feature."""
-    if (names := records.classes()) is not None or not label_key:
+def classes(records: RecordSet, label_key: str | None, boxes: BoxKeys | None) -> list[str] | None:
+    """The records' own class names, or else those that TFDS has for the boxes or for the label."""
+    key = (boxes.classes if boxes else None) or label_key
+    if (names := records.classes()) is not None or not key:
         return names
     if found := declared_or_warn(records):
-        return found.names_of(label_key)
+        return found.names_of(key)
     # Before there was a features.json, TFDS already wrote label files.
     folders = _folders_of(records)
     if not (folders and all(map(tfds.stem_of, records.paths))):
         return None
-    return _class_names(folders, Leaf(tuple(label_key.split("/"))), records.options.storage)
+    return _class_names(folders, Leaf(tuple(key.split("/"))), records.options.storage)

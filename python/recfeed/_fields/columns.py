@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recfeed._fields.field import Described, Description, Field, Outputs, encode_key, integer_range
-from recfeed._fields.rows import Rows, keep
+from recfeed._fields.rows import Rows, keep, keep_offsets
 from recfeed._fields.schema import (
     Feature,
     Ragged,
@@ -77,9 +77,7 @@ class ColumnField(Field):
             return keep(self._items(output).reshape(rows.raw_count, *self.shape), rows)
         items, offsets = self._items(output[0]), np.frombuffer(output[1], np.int64)
         if self.ragged:
-            # A row that is dropped is empty, so only its offset need go.
-            offsets = offsets if rows.kept is None else offsets[np.append(rows.kept, True)]
-            return Ragged(items.reshape(-1, *self.shape), offsets // self.count)
+            return Ragged(items.reshape(-1, *self.shape), keep_offsets(offsets, rows) // self.count)
         if len(items) == len(rows.indices) * self.count:
             return items.reshape(len(rows.indices), *self.shape)
         filled = np.full((rows.raw_count, self.count), b"", object)

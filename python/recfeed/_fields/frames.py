@@ -10,7 +10,7 @@ import numpy as np
 from recfeed._fields.field import Described, Description, Outputs, encode_key
 from recfeed._fields.image_feature import ImageFeature
 from recfeed._fields.images import DecodedField, Form, Locate, forms_in
-from recfeed._fields.rows import Rows
+from recfeed._fields.rows import Rows, keep_offsets
 from recfeed._fields.schema import Ragged
 from recfeed._native import Plan
 
@@ -61,9 +61,7 @@ class AllFramesField(FramesField):
         if (forms[-1] != form).any():  # A row that only pads a rank may be of another form.
             byte_offsets[-1] = byte_offsets[-2]
             del pixels[byte_offsets[-1] :]
-        offsets = byte_offsets // self._frame_bytes(form)
-        # A row that is dropped is empty, so only its offset need go.
-        offsets = offsets if rows.kept is None else offsets[np.append(rows.kept, True)]
+        offsets = keep_offsets(byte_offsets // self._frame_bytes(form), rows)
         return Ragged(self._as_images(pixels, form), offsets)
 
     def of_row(self, outputs: Outputs, position: int) -> Any:

@@ -11,6 +11,7 @@ from recfeed._base import checks
 from recfeed._images.decode import RawShape
 from recfeed._native import Plan
 from recfeed._transforms import arguments
+from recfeed._transforms.compose import frozen
 from recfeed._transforms.following import Follow
 from recfeed._transforms.plan import MAX_PIXELS, MAX_SCANS, compile_plan
 
@@ -61,7 +62,7 @@ class ImageFeature:
         if not (follows is None or isinstance(follows, str)):
             raise TypeError(f"follows must be the name of a feature, not {follows!r:.80}")
         vars(self).update(
-            transform=_frozen(transform),
+            transform=frozen(transform) if isinstance(transform, list | tuple) else transform,
             mode=mode,
             follows=follows,
             frames=_frames(frames),
@@ -92,10 +93,6 @@ def plan_of(feature: ImageFeature, compile: Callable[..., Plan]) -> Plan:
     steps = [Follow(feature.fill), *([] if feature.transform is None else [feature.transform])]
     # The leader's geometry includes its orientation.
     return compile(steps, mode=feature.mode, layout="NCHW", exif_orientation=False)
-
-
-def _frozen(transform: object) -> object:
-    return tuple(map(_frozen, transform)) if isinstance(transform, list | tuple) else transform
 
 
 def _frames(frames: object) -> int | str | None:

@@ -30,6 +30,11 @@ class Rows(NamedTuple):
         return len(self.valid if self.kept is None else self.kept)
 
 
+def keep_offsets(offsets: NDArray[np.int64], rows: Rows) -> NDArray[np.int64]:
+    """The offsets of a ragged column. A row that is dropped is empty, so no value need move."""
+    return offsets if rows.kept is None else offsets[np.append(rows.kept, True)]
+
+
 def keep(values: NDArray[Any], rows: Rows) -> NDArray[Any]:
     """Closes up the rows that are kept in place, since a copy would not be within the limit."""
     if rows.kept is None:

@@ -120,7 +120,7 @@ def decode_image(
     )
     if plan.mixing is not None:
         raise ValueError("MixUp and CutMix need a batch, but decode_image has one image")
-    key = checks.integer("seed", seed, -(2**63), 2**64 - 1) % 2**64
+    key = checks.seed(seed)
     buffer = memoryview(data)  # type: ignore[arg-type, unused-ignore]
     encoded = buffer.cast("B") if buffer.c_contiguous and buffer.nbytes else bytes(buffer)
     if plan.views:

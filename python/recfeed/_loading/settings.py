@@ -49,7 +49,7 @@ class Settings:
         return cls(
             checks.integer("batch_size", batch_size, 1),
             checks.flag("shuffle", shuffle),
-            checks.integer("seed", seed, -(2**63), 2**64 - 1) % 2**64,
+            checks.seed(seed),
             checks.flag("drop_last", drop_last),
             checks.integer("threads", threads, 1, 4096),
             checks.byte_count("memory_limit", memory_limit),

@@ -39,7 +39,7 @@ class RandomApply(_Parent):
     p: float
 
     def __init__(self, transforms: Iterable[object], p: float = 0.5) -> None:
-        self._set(transforms=_frozen(transforms), p=checks.number("p", p, 0, 1))
+        self._set(transforms=frozen(transforms), p=checks.number("p", p, 0, 1))
 
     def _steps(self, pixels: PixelFormat) -> list[Step]:
         [steps] = _compile_options("RandomApply", [self.transforms], [self.p], pixels)
@@ -54,7 +54,7 @@ class RandomChoice(_Parent):
     p: tuple[float, ...]
 
     def __init__(self, transforms: Iterable[object], p: Iterable[float] | None = None) -> None:
-        members = _frozen(transforms)
+        members = frozen(transforms)
         weights = tuple(
             checks.number("p", each, 0) for each in ([1] * len(members) if p is None else p)
         )
@@ -87,7 +87,7 @@ class Views(_Parent):
     _holds_others = False
 
     def __init__(self, views: Iterable[object]) -> None:
-        self._set(views=_frozen(views))
+        self._set(views=frozen(views))
         checks.integer("the number of views", len(self.views), 1, _MOST_VIEWS)
 
     def _steps(self, pixels: PixelFormat) -> list[Step]:
@@ -101,8 +101,9 @@ class Views(_Parent):
         return []
 
 
-def _frozen(transforms: Iterable[object]) -> tuple[object, ...]:
-    return tuple(_frozen(each) if isinstance(each, list | tuple) else each for each in transforms)
+def frozen(transforms: Iterable[object]) -> tuple[object, ...]:
+    """The transforms with a tuple for each list, so that a later change to a list has no effect."""
+    return tuple(frozen(each) if isinstance(each, list | tuple) else each for each in transforms)
 
 
 def _compile_options(

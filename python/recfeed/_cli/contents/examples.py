@@ -182,8 +182,7 @@ class Examples(Contents):
         return len(values)
 
     def classes(self, data: RecordSet) -> list[str] | None:
-        of_boxes = self.box_keys.classes if self.box_keys else None
-        return tfds_features.classes(data, of_boxes or self.label_key)
+        return tfds_features.classes(data, self.label_key, self.box_keys)
 
     def class_names(self, data: RecordSet) -> dict[str, list[str]]:
         names = source.classes_to_show(data, lambda data: data.classes())

@@ -5,14 +5,12 @@ import os
 from pathlib import Path
 
 from recfeed._base.errors import Error
-from recfeed._datasets.containers import TFRECORD
+from recfeed._datasets.containers import TFRECORD, TFRECORD_FRAMING_BYTES
 from recfeed._datasets.discovery import PathLike, local
 from recfeed._storage.atomic_file import staged
 from recfeed.compat.tfrecord._records import FileReader
 
 __all__ = ["create_index", "create_indices", "main"]
-
-_FRAMING_BYTES = 16  # a length and two checksums
 
 
 def create_index(tfrecord_file: PathLike, index_file: PathLike) -> None:
@@ -24,8 +22,8 @@ def create_index(tfrecord_file: PathLike, index_file: PathLike) -> None:
     with staged(path) as index:
         offset = 0
         for size in FileReader(tfrecord_file, None, None, None, lambda: len):
-            index.write(TFRECORD.encode_index_line(0, offset, size + _FRAMING_BYTES))
-            offset += size + _FRAMING_BYTES
+            index.write(TFRECORD.encode_index_line(0, offset, size + TFRECORD_FRAMING_BYTES))
+            offset += size + TFRECORD_FRAMING_BYTES
 
 
 def create_indices(tfrecord_dir: PathLike) -> None:
