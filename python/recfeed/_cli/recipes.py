@@ -22,8 +22,8 @@ _CROPPING_STEPS = 2  # Each recipe of one view starts with two steps that only m
 class NamedRecipe(NamedTuple):
     """A way to prepare images that is common enough to have a name."""
 
-    summary: str  # with a place for the side
-    transform: Callable[[int], list[object]]  # for a side
+    summary: str  # A template, which takes the side of the output.
+    transform: Callable[[int], list[object]]  # Makes the list for an output of that side.
     random: bool = True
     mixes: bool = False
     views: int = 1

@@ -16,7 +16,7 @@ from recfeed._datasets.containers import CONTAINERS
 from recfeed._datasets.index_cache import CacheEntry
 from recfeed._datasets.index_files import IndexFinder
 from recfeed._datasets.options import OpenOptions
-from recfeed._datasets.shard_tables import ShardIndex as ShardIndex  # Pickles look for it here.
+from recfeed._datasets.shard_tables import ShardIndex as ShardIndex  # Old pickles name it here.
 from recfeed._datasets.shard_tables import ShardIndexes
 from recfeed._datasets.shard_tables import Starts as Starts
 from recfeed._native import Records, Source
@@ -30,7 +30,7 @@ _CHECKED_IN_FULL = 256 << 20
 _SAMPLES, _LEAST_SAMPLES = 1024, 8  # of a dataset, and of a shard
 _REMOTE_SAMPLES, _LEAST_REMOTE_SAMPLES, _MOST_REMOTE_SAMPLES = 64, 2, 4  # Each costs a request.
 _HEADER_BYTES = 512  # What a probe reads.
-_LARGE_RECORD = 256 << 10  # Probing for each of these costs less than reading them.
+_LARGE_RECORD = 256 << 10  # From this size, probing each header beats reading the records.
 _SCAN_STEP, _LEAST_SCAN_STEP = 1 << 15, 1 << 10  # records
 
 # A walk through a plain shard up to these sizes is brief, and holds little memory.
@@ -178,7 +178,8 @@ class Indexer:
         if not self._claims.take(entry.path):
             yield _Pause.CLAIMED
             self._claims.wait_for(entry.path, self._failed)
-            # One wait is enough. If the other could save nothing, ranks would count by turns.
+            # Wait only once. If index_dir cannot be written, more waits would make the ranks
+            # count the shard one after another.
             self._claims.take(entry.path)
         if not (starts := entry.load()):
             entry.save(starts := self._scan(shard))

@@ -151,7 +151,7 @@ def record_files(folder: str, storage: Storage) -> list[str]:
     contents = _contents(folder, storage)
     classes = []
     if not is_url(folder):
-        # With all of one set moved aside, another would be taken.
+        # While a writer has one set of shards moved aside, another could pass for the only one.
         replacing.require_finished(replacing.markers_in(contents.folder))
         classes = list(filter(has_images, contents.subfolders))
     shard_names.require_complete(family := _only_family(contents, classes))

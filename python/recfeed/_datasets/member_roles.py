@@ -93,7 +93,7 @@ class MemberRoles:
         members = [sample.keys() - {KEY} for sample in self._samples]
         alone = [name for names in members if len(names) == 1 for name in names]
         images = sum(name in alternatives(self.image_key) for name in alone)
-        imageless = len(alone) - images  # One may be a README.
+        imageless = len(alone) - images  # A single one of these may just be a README.
         return len(alone) * 2 > len(members) and images > 0 and imageless > 1
 
     def _look_like_class_folders(self) -> bool:

@@ -17,7 +17,8 @@ from recfeed._native import Budget
 
 _POSITIONS_HASHED_AT_ONCE = 1 << 16
 _MOST_LOOKED_AT = 1000
-_LEAST_LOOKING_BYTES = 1 << 20  # So that a tiny limit gets as far as being told what is needed.
+# The first records are read even under a tiny limit, so that the error can say what is needed.
+_LEAST_LOOKING_BYTES = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)

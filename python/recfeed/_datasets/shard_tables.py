@@ -23,7 +23,7 @@ class Shard(NamedTuple):
     size: int
     compression: str | None
     version: int  # changes with the content
-    remote: RemoteFile | None = None  # Older pickles have none.
+    remote: RemoteFile | None = None  # The default serves pickles from before this field existed.
 
 
 class Shards(Sequence[Shard]):

@@ -51,7 +51,7 @@ class StepIndexer:
         self._firsts = episodes.first_positions()
         self._native_tracks = Tracks(tracks, episodes.options.max_nesting)
         self._set_aside = episodes.index_bytes + episodes.cache_bytes
-        # A tiny limit is to get as far as being told what a batch needs.
+        # Even under a tiny limit the pass starts, so that the error can say what a batch needs.
         room = max(memory_limit - self._set_aside, _MAPPER_BYTES)
         self._budget = Budget(room)
         # Half of the room is left for the maps, unless one thread alone needs more.
@@ -189,7 +189,8 @@ class StepIndexer:
             self._warn_if_all_bad()
 
     def _require_room(self) -> None:
-        index_bytes = 4 * (3 * len(self._counts) + len(self._maps))  # with the sums to come
+        # Each count takes 4 bytes now, and 8 more for its running sum at the end of the pass.
+        index_bytes = 4 * (3 * len(self._counts) + len(self._maps))
         index_bytes += self._early_bytes
         if index_bytes + self._budget.used > self._budget.limit:
             raise LimitError(

@@ -70,7 +70,7 @@ def parse(tree: object) -> list[Leaf]:
     """Raises a FormatError with no path."""
     try:
         leaves = list(islice(_leaves(tree, Leaf(), depth=0), _MOST_LEAVES + 1))
-    except RecursionError:  # In showing a wrong value that the JSON parser only just managed.
+    except RecursionError:  # A message can quote a value that is too deep for `repr`.
         raise FormatError("it is nested too deeply") from None
     if len(leaves) > _MOST_LEAVES:
         raise FormatError(f"it has more than {_MOST_LEAVES:,} features")

@@ -54,7 +54,7 @@ class Feature:
     shape: tuple[int | None, ...]
     default: Any
     raw: bool
-    encoding: str | None = None  # Older pickles have none of their own.
+    encoding: str | None = None  # The default serves pickles from before this field existed.
 
     def __init__(
         self,

@@ -8,7 +8,7 @@ class Track(NamedTuple):
 
     key: bytes
     kind: str
-    items: int  # `count` there
+    items: int  # The C struct calls this `count`.
     raw: bool = False
     per_step: bool = False
     optional: bool = False

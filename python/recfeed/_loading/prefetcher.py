@@ -13,7 +13,8 @@ from recfeed._loading.windows.feed import WindowFeed
 from recfeed._native import Pipeline, SeekPoints, Source
 
 ASSUME_SLOW_READS = False  # Lets tests have records read ahead on any storage.
-_LEAD = 4  # With so many times its read-ahead in windows, a pipeline can wait for the next.
+# The feed waits for a delivery while this many times a pipeline's read-ahead is ready in windows.
+_LEAD = 4
 
 
 class Prefetcher:

@@ -21,7 +21,7 @@ class SeekPointCache:
         `images` is the number in a record.
         """
         count, total = records.source.count * images, records.record_bytes
-        # A slice is read only once.
+        # A slice, such as a Ray task takes, is read only once, so its points would go unused.
         worthwhile = images and total >= count * _LEAST_IMAGE_BYTES and not records.is_slice
         wanted = min(room, total // 64 + 12 * count) if worthwhile else 0
         if self.store.used > room or self.store.capacity < wanted // 2:

@@ -1,4 +1,4 @@
-"""The arguments that both loaders take."""
+"""The arguments that every loader takes."""
 
 from dataclasses import dataclass
 from typing import Literal, Self, get_args

@@ -35,7 +35,7 @@ class _Cell(NamedTuple):
     shown: Origin | None  # None for a damaged record.
     caption: str = ""
     strings: tuple[tuple[Origin, bytes], ...] = ()
-    leader: str | None = None  # What the other strings follow.
+    leader: str | None = None  # The feature whose geometry the others repeat.
 
 
 class Strips:

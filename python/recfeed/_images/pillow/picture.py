@@ -157,7 +157,9 @@ class Picture:
             buffers = int(self._tags.get(_TILE_WIDTH, width)) * int(rows) * (2 * samples + 4)
         elif decoder in ("raw", "gif"):
             buffers = 0
-        else:  # Those written in Python grow a copy, and copy it. RLE can skip 255 rows too far.
+        else:
+            # Pillow's decoders in Python build the pixels in a buffer, and then copy it. BMP's RLE
+            # can also skip up to 255 rows past the end.
             buffers = 3 * (pixels + 255 * width * (decoder == "bmp_rle"))
         band = max(_BAND_PIXELS, width) * _BYTES_A_BAND_PIXEL
         return int(pixels + max(buffers, 0) + band + len(image.tile) * _BYTES_A_TILE + _FIXED_BYTES)

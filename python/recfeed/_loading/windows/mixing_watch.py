@@ -17,7 +17,7 @@ _PROBE_ROWS = 128
 _PROBES_IN_A_PASS = 64
 # The labels of a probe correlate by 1/n if they are as varied as n independent draws.
 _MOST_CORRELATION = 1 / 64
-# Divided by the probes less one, it is further than chance takes the estimate, even for two labels.
+# A margin for chance, which shrinks as more probes are seen. It is enough even for two labels.
 _DOUBT = 1 / 4
 
 _REMEDIES: dict[Access, str] = {

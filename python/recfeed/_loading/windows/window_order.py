@@ -17,7 +17,8 @@ from recfeed._loading.windows.extents import Extents, SizeSummary, as_array, pla
 
 SPARES = 4  # records
 PARKED_READER_BYTES = 512 << 10  # The inflater's 320 KiB, and what it has inflated ahead.
-_BYTES_FOR_A_SHARD, _UNCOUNTED_SHARDS = 400, 256  # Those take less than a worker's stack.
+_BYTES_FOR_A_SHARD = 400  # in the tables of an order
+_UNCOUNTED_SHARDS = 256  # The tables for this many take less than a worker's stack.
 
 # Runs of ascending positions, which one reader takes in turn. It goes on from there in the next
 # window, so a compressed shard is inflated once however many windows it lasts.
