@@ -1,74 +1,70 @@
-"""Draws results as an SVG bar chart, with a panel for each workload."""
+"""Draws recfeed's lead on each workload as an SVG bar chart."""
 
 from collections.abc import Iterator, Mapping
 from html import escape
 from pathlib import Path
 
-from bench.contestants import ON_RECORDIO, SUBJECTS
-from bench.report import lead_over_fastest
-from bench.trial import Result
+from bench.contestants import title
+from bench.standings import Standing
 
+TITLE = "recfeed's lead over the fastest peer, per CPU-second on one core"
 WIDTH, MARGIN = 720, 16
-BAR_LEFT, LONGEST_BAR, BAR_HEIGHT = 130, 390, 15
-ROW, GAP = 22, 8
+BAR_LEFT, LONGEST_BAR, BAR_HEIGHT = 144, 360, 12
+ROW, GAP = 17, 8
+# A greater lead is drawn broken off, so that it does not squeeze the others against the line at 1x.
+MOST_LEAD = 6
 
 # The chart has its own ground, since a page's theme need not be the one that the browser prefers.
 STYLE = """
-svg { font-size: 13px; font-family: system-ui, sans-serif }
+svg { font-size: 12px; font-family: system-ui, sans-serif }
 text { fill: #1f2328 }
-rect { fill: #afb8c1 }
-rect.ground { fill: #fff }
+line { stroke: #1f2328 }
+.ground { fill: #fff }
+.bar { fill: #4493f8 }
+.strong { font-weight: 600 }
 @media (prefers-color-scheme: dark) {
-  text { fill: #e6edf3 } rect { fill: #57606a } rect.ground { fill: #0d1117 }
+  text { fill: #e6edf3 } line { stroke: #e6edf3 } .ground { fill: #0d1117 } .bar { fill: #1f6feb }
 }
-rect.ours { fill: #2f81f7 }
-text.ours, text.title { font-weight: 600 }
 """
 
 
-def write(path: Path, workloads: Mapping[str, Mapping[str, Result]]) -> None:
-    title = "Images per CPU-second, on one core"
-    y = MARGIN + BAR_HEIGHT
-    shapes = [_text(MARGIN, y, title, "title")]
-    for workload, results in workloads.items():
-        y += ROW + GAP
-        shapes.append(_text(MARGIN, y, workload, "title"))
-        for name, length, figure in _bars(results):
-            y += ROW
-            label, kind = ("recfeed", "ours") if name == ON_RECORDIO else (name, "peer")
-            shapes += [
-                _text(BAR_LEFT - GAP, y, label, kind, anchor="end"),
-                f'<rect class="{kind}" x="{BAR_LEFT}" y="{y + 3 - BAR_HEIGHT}" '
-                f'width="{length}" height="{BAR_HEIGHT}" rx="2"/>',
-                _text(BAR_LEFT + length + GAP, y, figure, kind),
-            ]
-    height = y + MARGIN
+def write(path: Path, places: Mapping[str, Standing]) -> None:
+    top = MARGIN + BAR_HEIGHT + GAP
+    bottom = top + ROW * len(places) + GAP // 2
+    height = bottom + ROW + GAP
+    level = BAR_LEFT + _length(1)
     lines = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" '
         f'viewBox="0 0 {WIDTH} {height}" role="img">',
-        f"<title>{title}</title>",
+        f"<title>{TITLE}</title>",
         f"<style>{STYLE}</style>",
         f'<rect class="ground" width="{WIDTH}" height="{height}" rx="6"/>',
-        *shapes,
+        f'<text class="strong" x="{MARGIN}" y="{top - GAP}" font-size="14">{TITLE}</text>',
+    ]
+    for row, (workload, place) in enumerate(places.items(), 1):
+        lines += _bar(top + ROW * row, workload, place)
+    lines += [
+        f'<line x1="{level}" y1="{top}" x2="{level}" y2="{bottom}" stroke-dasharray="3 2"/>',
+        f'<text x="{level - GAP}" y="{bottom + BAR_HEIGHT + 2}">1x: as fast as the peer</text>',
         "</svg>\n",
     ]
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("\n".join(lines))
 
 
-def _bars(results: Mapping[str, Result]) -> Iterator[tuple[str, int, str]]:
-    """The name, length and caption of each, longest first. The drop-ins are left out."""
-    rates = {
-        name: result.per_cpu_second
-        for name, result in results.items()
-        if name == ON_RECORDIO or name not in SUBJECTS
-    }
-    for name in sorted(rates, key=rates.__getitem__, reverse=True):
-        figure = f"{rates[name]:,.0f}"
-        if name == ON_RECORDIO and (lead := lead_over_fastest(results)):
-            figure += f" ({lead.ratio:.2f}x {lead.peer})"
-        yield name, round(LONGEST_BAR * rates[name] / max(rates.values())), figure
+def _bar(bottom: int, workload: str, place: Standing) -> Iterator[str]:
+    peer = f"over {escape(title(place.peer))}"
+    top, baseline, length = bottom - BAR_HEIGHT, bottom - 2, _length(place.lead)
+    yield f'<text x="{BAR_LEFT - GAP}" y="{baseline}" text-anchor="end">{workload}</text>'
+    yield f'<rect class="bar" x="{BAR_LEFT}" y="{top}" width="{length}" height="{BAR_HEIGHT}"/>'
+    if place.lead > MOST_LEAD:
+        cut = BAR_LEFT + length - 2 * GAP
+        yield f'<path class="ground" d="M{cut} {top}h4l-5 {BAR_HEIGHT}h-4z"/>'
+    yield (
+        f'<text x="{BAR_LEFT + max(length, _length(1)) + GAP}" y="{baseline}">'
+        f'<tspan class="strong">{place.lead:.1f}x</tspan> {peer}</text>'
+    )
 
 
-def _text(x: int, y: int, words: str, kind: str, anchor: str = "start") -> str:
-    return f'<text class="{kind}" x="{x}" y="{y}" text-anchor="{anchor}">{escape(words)}</text>'
+def _length(lead: float) -> int:
+    return round(LONGEST_BAR * min(lead, MOST_LEAD) / MOST_LEAD)

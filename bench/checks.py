@@ -139,6 +139,7 @@ class ExampleCheck:
 
 CHECKS: dict[str, type[Check]] = {
     "train": ImageCheck,
+    "float": ImageCheck,
     "eval": ImageCheck,
     "flip": ImageCheck,
     "modern": ImageCheck,

@@ -7,9 +7,9 @@ import subprocess
 from itertools import cycle, islice
 from pathlib import Path
 
-from bench import contest, datasets, report
-from bench.__main__ import DATA_FOLDER, positive
+from bench import datasets, report, rounds
 from bench.contestants import CONTESTANTS, REPOSITORY
+from bench.entries import DATA_FOLDER, positive
 
 SUBJECT = "recfeed.torch"
 RIVALS = ("DataLoader, Pillow", "DataLoader, torchvision.io")
@@ -40,7 +40,7 @@ def main() -> None:
     option("--rounds", type=positive, default=2, help="the best counts; default: %(default)s")
     options = parser.parse_args()
 
-    cpus = contest.usable_cpus()[:2]
+    cpus = rounds.usable_cpus()[:2]
     if len(cpus) < 2:
         raise SystemExit("This benchmark needs two CPUs.")
     if not CONTESTANTS["torchvision"].interpreter.exists():
@@ -61,7 +61,7 @@ def main() -> None:
     for name, rate in rates.items():
         lead = "" if name == SUBJECT else report.judge(rates[SUBJECT] / rate, TARGET)
         print(f"  {name:<28}{rate:>10,.0f}{peaks[name] / 1e6:>9,.0f}   {lead}".rstrip())
-    if len(contest.usable_cores()) < 2:
+    if len(rounds.usable_cores()) < 2:
         print("  The two CPUs are hyperthreads of one core.")
 
 

@@ -28,6 +28,8 @@ from bench.workloads import (
 )
 
 PICTURE_SUFFIXES = {".jpeg", ".jpg", ".png", ".webp"}
+# The share of the records that a task gets, where a peer would take minutes over all of them.
+SHORTER_TASKS = {"views": 1 / 2, "rows": 1 / 4}
 
 
 @dataclass
@@ -39,6 +41,7 @@ class Datasets:
     images: int
     examples: int
     _written: set[Path] = field(default_factory=set)
+    _encoded: dict[str, list[bytes]] = field(default_factory=dict)
 
     def job(self, workload: str, suffix: str) -> Job | None:
         """None if the workload's dataset does not come in that format."""
@@ -47,35 +50,37 @@ class Datasets:
         gzip = name != dataset
         if gzip and suffix == ".rec":
             return None
-        path = self._file(name, suffix, gzipped=gzip)
-        job = Job(task, str(path), self._count(name))
+        count = self._count(name, SHORTER_TASKS.get(task, 1))
+        job = Job(task, str(self._file(name, count, suffix, gzipped=gzip)), count)
         if task == "raw":
-            checks.save_answers(job, self._payloads(name, suffix))
+            checks.save_answers(job, self._payloads(name, count, suffix))
         elif task in ("parsed", "rows"):
-            checks.save_answers(job, checks.row_bytes(self._clicks))
+            checks.save_answers(job, islice(checks.row_bytes(self._clicks), count))
         elif task in PICTURE_TASKS:
-            self._file(name, ".rec")  # where `pictures` finds the originals
+            self._file(name, count, ".rec")  # where `pictures` finds the originals
         return job
 
-    def _file(self, name: str, suffix: str, gzipped: bool = False) -> Path:
-        path = self.folder / f"{name}{suffix}{'.gz' if gzipped else ''}"
+    def _file(self, name: str, count: int, suffix: str, gzipped: bool = False) -> Path:
+        path = self.folder / str(count) / f"{name}{suffix}{'.gz' if gzipped else ''}"
         if path not in self._written:
-            write(path, self._payloads(name, suffix))
+            write(path, self._payloads(name, count, suffix))
             self._written.add(path)
         return path
 
-    def _count(self, name: str) -> int:
+    def _count(self, name: str, share: float) -> int:
         if name not in PHOTO_SETS:
-            return self.examples
+            return math.ceil(self.examples * share)
         unit = EPISODE_STEPS if name == "episodes" else 1
-        return math.ceil(self.images * PHOTO_SETS[name].records_factor / unit) * unit
+        return math.ceil(self.images * share * PHOTO_SETS[name].records_factor / unit) * unit
 
-    def _payloads(self, name: str, suffix: str) -> Iterable[bytes]:
+    def _payloads(self, name: str, count: int, suffix: str) -> Iterable[bytes]:
         if name not in PHOTO_SETS:
-            return self._packed_clicks
-        images = islice(cycle(PHOTO_SETS[name].encode(self.photos)), self._count(name))
+            return self._packed_clicks[:count]
+        if name not in self._encoded:
+            self._encoded[name] = list(islice(PHOTO_SETS[name].encode(self.photos), self.images))
+        images = islice(cycle(self._encoded[name]), count)
         if (name, suffix) == ("episodes", ".tfrecord"):
-            return episodes.pack(list(images), self._count(name) // EPISODE_STEPS)
+            return episodes.pack(list(images), count // EPISODE_STEPS)
         return pack_images(images, suffix)
 
     @cached_property
@@ -101,6 +106,10 @@ def find_pictures(paths: Iterable[Path]) -> list[Path]:
 def find_jpegs(folder: Path) -> Iterator[Path]:
     """Several peers decode nothing but JPEG."""
     return filter(is_jpeg, find_pictures(folder.rglob("*")))
+
+
+def repeat_jpegs(folder: Path, count: int) -> Iterator[bytes]:
+    return islice(cycle(map(Path.read_bytes, find_jpegs(folder))), count)
 
 
 def is_jpeg(path: Path) -> bool:

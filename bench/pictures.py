@@ -43,7 +43,8 @@ def inspect(job: Job, delivery: Batches) -> float | None:
     with closing(delivery):
         rows = (row for batch in delivery for row in zip(*batch, strict=True))
         images, labels = zip(*islice(rows, BATCH_SIZE), strict=True)
-    pictures = [_as_levels(image) for image in images]
+    convert = _as_bytes if job.task == "float" else _as_levels
+    pictures: list[NDArray[Any]] = [convert(image) for image in images]
     if job.task == "steps":
         labels = tuple(int(actions[0, 0]) for actions in labels)
     sources = _read_sources(job, labels)
@@ -122,7 +123,8 @@ def _compare_colours(crops: list[NDArray[Any]], sources: list[bytes], most_ratio
     if not others.any():
         return  # A single photograph has none to be mistaken for.
     of_crops = np.array([_histogram(crop) for crop in crops])
-    of_sources = np.array([_histogram(np.asarray(_decode(source))) for source in sources])
+    by_source = {source: _histogram(np.asarray(_decode(source))) for source in set(sources)}
+    of_sources = np.array([by_source[source] for source in sources])
     distances = np.abs(of_crops[:, None] - of_sources).sum(axis=2)
     if distances.diagonal().mean() > most_ratio * distances[others].mean():
         raise ValueError("the crops do not have the colours of the photographs that they name")

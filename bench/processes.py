@@ -10,7 +10,10 @@ Result = TypeVar("Result")
 
 
 def resident_bytes(field: Literal["VmRSS", "VmHWM"]) -> int:
-    """This process's resident memory: now, or at its peak."""
+    """This process's resident memory: now, or at its peak.
+
+    ru_maxrss would not do for the peak, since it survives exec and so may be the parent's.
+    """
     return int(Path("/proc/self/status").read_text().partition(f"{field}:")[2].split()[0]) * 1024
 
 

@@ -8,20 +8,19 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import cycle, islice
 from pathlib import Path
 
 import recfeed
 from bench import datasets
+from bench.contestants.recfeed import transform_for
 from bench.file_server import FileServer
-from bench.workloads import BATCH_SIZE, CROP_SIDE
-from recfeed import transforms as T
+from bench.workloads import BATCH_SIZE
 
 LEAST_SHARE, MOST_FETCHED = 0.85, 1.1
 
 
 def write_data(photos: Path, path: Path, records: int) -> None:
-    images = islice(cycle(map(Path.read_bytes, datasets.find_jpegs(photos))), records)
+    images = datasets.repeat_jpegs(photos, records)
     datasets.write(path, datasets.pack_images(images, path.suffix))
 
 
@@ -57,7 +56,7 @@ def serving(folder: Path, delay: float) -> Iterator[tuple[str, Callable[[], list
 
 
 def compare(paths: list[Path], delay: float, threads: int, rounds: int) -> None:
-    transform = [T.RandomResizedCrop(CROP_SIDE), T.RandomHorizontalFlip()]
+    transform = transform_for("train")
     with serving(paths[0].parent, delay) as (url, sent):
         sources = {"local": list(map(str, paths)), "http": [f"{url}/{p.name}" for p in paths]}
         loaders = {

@@ -1,14 +1,8 @@
 """Prints results, and holds them against the project's targets."""
 
-import platform
-import re
-from collections.abc import Mapping
-from pathlib import Path
-from typing import NamedTuple
-
-from bench.contest import ThreadResults, usable_cores
-from bench.contestants import BY_HAND, CONTESTANTS, ON_RECORDIO, ON_TAR, ON_TFRECORD, SUBJECTS
-from bench.trial import Result
+from bench.contestants import BY_HAND, ON_RECORDIO, ON_TAR, ON_TFRECORD, SUBJECTS
+from bench.rounds import ThreadResults, usable_cores
+from bench.standings import Runs, medians, standing
 
 # (workload, subject, rival): the least ratio of their rates per CPU-second.
 SPEEDUP_TARGETS = {
@@ -43,33 +37,13 @@ BESIDE_SPINNER_TARGET = 0.8
 LEAD_WIDTH = 31
 
 
-class Lead(NamedTuple):
-    peer: str
-    ratio: float
-
-
-def lead_over_fastest(results: Mapping[str, Result]) -> Lead | None:
-    rates = {name: result.per_cpu_second for name, result in results.items()}
-    peers = [name for name in rates if name not in SUBJECTS]
-    if ON_RECORDIO not in rates or not peers:
-        return None
-    fastest = max(peers, key=rates.__getitem__)
-    return Lead(fastest, rates[ON_RECORDIO] / rates[fastest])
-
-
-def print_conditions(photos: int, images: int, examples: int, rounds: int) -> None:
-    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    print(f"{model[1] if model else platform.machine()}, Python {platform.python_version()}")
-    print(f"{images:,} images from {photos:,} photographs, {examples:,} Examples")
-    print(f"One pinned CPU, best of {rounds}")
+def print_conditions(conditions: str) -> None:
+    print(conditions)
     print("Distance is the mean from Pillow's pixels, in levels of 255, over the first batch")
 
 
-def print_absent(name: str) -> None:
-    print(f"{name} is left out. To install it: make peer-{CONTESTANTS[name].environment}")
-
-
-def print_readers(workload: str, results: Mapping[str, Result]) -> None:
+def print_readers(workload: str, runs: Runs) -> None:
+    results = medians(runs)
     subjects = [name for name in SUBJECTS if name in results]
     titles = [f"lead of {subject}" for subject in subjects]
     print()
@@ -86,8 +60,9 @@ def print_readers(workload: str, results: Mapping[str, Result]) -> None:
         rates = f"{result.per_cpu_second:,.0f}", f"{result.per_second:,.0f}"
         distance = "" if result.distance is None else f"{result.distance:.2f}"
         _print_row(f"  {name}", *rates, f"{result.peak_bytes / 1e6:,.0f}", distance, leads)
-    if workload in LEAD_TARGETS and (lead := lead_over_fastest(results)):
-        print(f"  Over the fastest peer, {lead.peer}: {judge(lead.ratio, LEAD_TARGETS[workload])}")
+    if place := standing(runs):
+        verdict = judge(place.lead, LEAD_TARGETS.get(workload))
+        print(f"  Over the fastest peer, {place.peer}: {verdict}")
     if ON_TAR in results and ON_RECORDIO in results:
         ratio = results[ON_TAR].per_cpu_second / results[ON_RECORDIO].per_cpu_second
         print(f"  {ON_TAR} over {ON_RECORDIO}: {judge(ratio, TAR_TARGET)}")

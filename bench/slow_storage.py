@@ -11,21 +11,20 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import cycle, islice
 from pathlib import Path
 from typing import NamedTuple
 
 import recfeed
 from bench import datasets
-from bench.workloads import BATCH_SIZE, CROP_SIDE
-from recfeed import transforms as T
+from bench.contestants.recfeed import transform_for
+from bench.workloads import BATCH_SIZE
 
 CLASSES = 20
 INDEXED, UNINDEXED, FOLDERS = "indexed/train.rec", "unindexed/train.rec", "folders"
 
 
 def loader_of(source: Path) -> recfeed.ImageLoader:
-    transform = [T.RandomResizedCrop(CROP_SIDE), T.RandomHorizontalFlip()]
+    transform = transform_for("train")
     return recfeed.ImageLoader(source, BATCH_SIZE, transform, shuffle=True, threads=1)
 
 
@@ -72,7 +71,7 @@ ROWS = {
 
 
 def write_data(photos: Path, folder: Path, records: int) -> None:
-    images = list(islice(cycle(map(Path.read_bytes, datasets.find_jpegs(photos))), records))
+    images = list(datasets.repeat_jpegs(photos, records))
     datasets.write(folder / INDEXED, datasets.pack_images(images, ".rec"))
     (folder / UNINDEXED).parent.mkdir()
     (folder / UNINDEXED).hardlink_to(folder / INDEXED)

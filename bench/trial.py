@@ -11,10 +11,10 @@ import subprocess
 import sys
 import threading
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
 
 from bench import timing
 from bench.contestants import CONTESTANTS, ENTRY_POINTS, REPOSITORY
+from bench.processes import resident_bytes
 from bench.workloads import PICTURE_TASKS, Job
 
 # By default some peers probe for a cloud's metadata server, report usage, or look for updates.
@@ -32,6 +32,7 @@ class Trial:
     job: Job
     cpus: tuple[int, ...]
     spinner_cpu: int | None = None  # where a Python thread competes for the GIL, if one does
+    inspect_pictures: bool = True  # after the timed passes; once is enough for a job
 
 
 @dataclass(frozen=True)
@@ -65,8 +66,8 @@ def _measure(trial: Trial) -> Result:
     timing.warm_up(reader, trial.job)
     if trial.spinner_cpu is not None:
         threading.Thread(target=_spin, args=[trial.spinner_cpu], daemon=True).start()
-    result = Result(*timing.time_best_pass(reader, trial.job), _peak_bytes())
-    if trial.job.task not in PICTURE_TASKS or trial.spinner_cpu is not None:
+    result = Result(*timing.time_best_pass(reader, trial.job), resident_bytes("VmHWM"))
+    if trial.job.task not in PICTURE_TASKS or not trial.inspect_pictures:
         return result
     from bench import pictures  # Only now, so that Pillow stays out of the peak.
 
@@ -77,12 +78,6 @@ def _spin(cpu: int) -> None:
     os.sched_setaffinity(threading.get_native_id(), [cpu])
     while True:
         pass
-
-
-def _peak_bytes() -> int:
-    """Not ru_maxrss, which survives exec and so may be the parent's peak."""
-    status = Path("/proc/self/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) * 1024
 
 
 if __name__ == "__main__":

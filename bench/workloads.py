@@ -1,6 +1,7 @@
 """What contestants are asked to do.
 
 train:  shuffle, RandomResizedCrop(224) and a random flip, to uint8 in either layout.
+float:  train, then Normalize, to float32 NCHW.
 eval:   Resize(256), CenterCrop(224) and Normalize, to float32 NCHW.
 flip:   shuffle and a random flip, of pictures that have one size, to uint8 in either layout.
 modern: train, then RandAugment(2, 9), Normalize and RandomErasing(0.25), to float32 NCHW.
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 
 IMAGE_TASKS = ("train", "eval")
 AUGMENTED_TASKS = ("modern", "views")
-PICTURE_TASKS = (*IMAGE_TASKS, *AUGMENTED_TASKS, "flip", "steps", "decode")
+PICTURE_TASKS = (*IMAGE_TASKS, *AUGMENTED_TASKS, "float", "flip", "steps", "decode")
 FLIPPED_SIDES = {"faces": 112, "tiny-png": 32}  # by dataset
 # On these recfeed meets only the by-hand loader, the strongest peer that reads them all.
 BY_HAND_WORKLOADS = (
@@ -34,6 +35,7 @@ BY_HAND_WORKLOADS = (
 )
 WORKLOADS = (
     *(f"{task}/{dataset}" for task in IMAGE_TASKS for dataset in ("orig", "small")),
+    "float/orig",
     *BY_HAND_WORKLOADS,
     "modern/orig",
     "views/orig",
@@ -118,7 +120,7 @@ class Job:
 
     @property
     def shuffled(self) -> bool:
-        return self.task in ("train", "flip", "steps", *AUGMENTED_TASKS)
+        return self.task in ("train", "float", "flip", "steps", *AUGMENTED_TASKS)
 
     @property
     def gives_bytes(self) -> bool:

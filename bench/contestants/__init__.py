@@ -15,6 +15,7 @@ REPOSITORY = Path(__file__).resolve().parents[2]
 
 ENTRY_POINTS = {
     "train": "batches",
+    "float": "normalized",
     "eval": "batches",
     "flip": "flipped",
     "modern": "augmented",
@@ -49,19 +50,18 @@ CONTESTANTS = {
     "albumentations": Contestant("albumentations", ".rec", AUGMENTED_TASKS, "albumentations"),
     "torchvision": Contestant("tfrecord_torchvision", ".tfrecord", IMAGE_TASKS, "torch"),
     "torchvision.pil": Contestant("torchvision_pillow", ".rec", AUGMENTED_TASKS, "torch"),
-    "webdataset": Contestant(
-        "webdataset_pillow", ".tar", (*IMAGE_TASKS, *AUGMENTED_TASKS), "torch"
-    ),
+    "webdataset": Contestant("webdataset_pillow", ".tar", IMAGE_TASKS, "torch"),
+    "turboloader": Contestant("turboloader", ".tar", ("float",), "turboloader"),
     "mxnet.recordio": Contestant("mxnet_recordio", ".rec", ("raw",), "mxnet"),
     "mxnet.io": Contestant("mxnet_iter", ".rec", IMAGE_TASKS, "mxnet"),
     "tfrecord": Contestant("tfrecord", ".tfrecord", ("raw", "parsed", "rows"), "torch"),
     "tf.data": Contestant(
-        "tf_data", ".tfrecord", (*IMAGE_TASKS, "steps", "raw", "parsed"), "tensorflow"
+        "tf_data", ".tfrecord", (*IMAGE_TASKS, "float", "steps", "raw", "parsed"), "tensorflow"
     ),
     "recfeed.rec": Contestant("recfeed", ".rec", (*_ON_IMAGES, "raw")),
     "recfeed.later": Contestant("recfeed_later_epochs", ".rec", (*IMAGE_TASKS, *AUGMENTED_TASKS)),
     "recfeed.tfrecord": Contestant("recfeed", ".tfrecord", ("steps", "raw", "parsed")),
-    "recfeed.tar": Contestant("recfeed", ".tar", (*IMAGE_TASKS, *AUGMENTED_TASKS)),
+    "recfeed.tar": Contestant("recfeed", ".tar", (*IMAGE_TASKS, *AUGMENTED_TASKS, "float")),
     "compat.mxnet": Contestant("compat_mxnet", ".rec", ("train",)),
     "compat.tfrecord": Contestant("compat_tfrecord", ".tfrecord", ("rows",)),
 }
@@ -69,4 +69,21 @@ CONTESTANTS = {
 BY_HAND = "simplejpeg"
 # recfeed enters once for each format, since each has its own framing or checksums to pay for.
 ON_RECORDIO, ON_TFRECORD, ON_TAR = "recfeed.rec", "recfeed.tfrecord", "recfeed.tar"
-SUBJECTS = (ON_RECORDIO, "recfeed.later", ON_TFRECORD, ON_TAR, "compat.mxnet", "compat.tfrecord")
+# A workload's lead is that of the slowest of these that can do it.
+RANKED_SUBJECTS = (ON_RECORDIO, ON_TFRECORD, "compat.tfrecord")
+SUBJECTS = (*RANKED_SUBJECTS, "recfeed.later", ON_TAR, "compat.mxnet")
+
+# As the published page names the peers, where their keys would mislead.
+_TITLES = {
+    "pure_python": "Pillow",
+    BY_HAND: "simplejpeg+OpenCV",
+    "dali": "DALI",
+    "torchvision.pil": "torchvision",
+    "turboloader": "TurboLoader",
+    "mxnet.recordio": "MXNet",
+    "mxnet.io": "MXNet",
+}
+
+
+def title(peer: str) -> str:
+    return _TITLES.get(peer, peer)

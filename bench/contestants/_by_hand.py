@@ -52,28 +52,30 @@ def collate(job: Job, records: Records, train: Fill, evaluate: Fill) -> Batches:
 
 
 def collate_with(job: Job, records: Records, fill: Fill) -> Batches:
-    """Training batches stay in the layout that decoders produce."""
     random.seed(0)
-    [side] = job.sides
-    shape, dtype = ((side, side, 3), "uint8") if job.gives_bytes else ((3, side, side), "float32")
+    [images] = _batch_arrays(job)
     while batch := list(islice(records, BATCH_SIZE)):
-        images = np.empty((len(batch), *shape), dtype)
-        for row, (data, _) in zip(images, batch, strict=True):
+        for row, (data, _) in zip(images, batch, strict=False):
             fill(row, data)
-        yield images, np.array([label for _, label in batch], np.int64)
+        yield images[: len(batch)], np.array([label for _, label in batch], np.int64)
 
 
-def collate_augmented(job: Job, fill: FillEach, records: Records | None = None) -> Batches:
-    """Every batch is written over the last, since fresh arrays of this size cost page faults."""
+def collate_augmented(job: Job, fill: FillEach) -> Batches:
     random.seed(0)
-    records = records or read_records(job)
-    arrays = [np.empty((BATCH_SIZE, 3, side, side), np.float32) for side in job.sides]
+    records, arrays = read_records(job), _batch_arrays(job)
     while batch := list(islice(records, BATCH_SIZE)):
         for row, (data, _) in enumerate(batch):
             fill([array[row] for array in arrays], data)
         views = tuple(array[: len(batch)] for array in arrays)
         labels = np.array([label for _, label in batch], np.int64)
         yield views if job.task == "views" else views[0], labels
+
+
+def _batch_arrays(job: Job) -> list[NDArray[Any]]:
+    """Every batch is written over the last, since fresh arrays of this size cost page faults."""
+    if job.gives_bytes:  # in the layout that decoders produce
+        return [np.empty((BATCH_SIZE, side, side, 3), np.uint8) for side in job.sides]
+    return [np.empty((BATCH_SIZE, 3, side, side), np.float32) for side in job.sides]
 
 
 def decode_each(job: Job, decode: Callable[[bytes], NDArray[np.uint8]]) -> Batches:

@@ -26,9 +26,11 @@ from bench.workloads import (
 from recfeed import transforms as T
 
 
-def _transform(task: str) -> list[object]:
+def transform_for(task: str) -> list[object]:
     if task == "train":
         return [T.RandomResizedCrop(CROP_SIDE), T.RandomHorizontalFlip()]
+    if task == "float":
+        return [*transform_for("train"), T.Normalize(MEAN, STD)]
     if task == "flip":
         return [T.RandomHorizontalFlip()]
     if task == "eval":
@@ -42,7 +44,7 @@ def image_loader(job: Job) -> recfeed.ImageLoader:
     return recfeed.ImageLoader(
         job.path,
         batch_size=BATCH_SIZE,
-        transform=_transform(job.task),
+        transform=transform_for(job.task),
         shuffle=job.shuffled,
         threads=job.threads,
     )
@@ -59,7 +61,7 @@ def batches(job: Job) -> Batches:
         yield from epoch(loader)
 
 
-augmented = flipped = batches
+augmented = flipped = normalized = batches
 
 
 def step_loader(path: str, **options: Any) -> recfeed.StepLoader:

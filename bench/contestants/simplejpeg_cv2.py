@@ -40,6 +40,11 @@ def augmented(job: Job) -> Batches:
     return _by_hand.collate_augmented(job, _modern if job.task == "modern" else _views)
 
 
+def normalized(job: Job) -> Batches:
+    cv2.setNumThreads(job.threads)
+    return _by_hand.collate_with(job, _by_hand.read_records(job), _train_to_float)
+
+
 def flipped(job: Job) -> Batches:
     cv2.setNumThreads(job.threads)
     return _by_hand.collate_with(job, _by_hand.read_records(job), _flip)
@@ -74,7 +79,12 @@ def _flip(row: NDArray[np.uint8], data: bytes) -> None:
 
 
 def _evaluate(row: NDArray[np.float32], data: bytes) -> None:
-    _by_hand.normalize(row, cv2.resize(decode_crop(data, _by_hand.eval_box, CROP_SIDE), SIZE))
+    _opencv.normalize(row, cv2.resize(decode_crop(data, _by_hand.eval_box, CROP_SIDE), SIZE))
+
+
+def _train_to_float(row: NDArray[np.float32], data: bytes) -> None:
+    crop = decode_crop(data, _by_hand.train_box, CROP_SIDE)
+    _opencv.normalize(row, _resize_and_flip(crop, CROP_SIDE))
 
 
 def _modern(rows: Sequence[NDArray[np.float32]], data: bytes) -> None:

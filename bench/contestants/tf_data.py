@@ -1,6 +1,7 @@
 """tf.data at its fastest on one CPU: records are batched before they are parsed or reach Python.
 
 It always checks CRCs. Only a JPEG's crop is decoded, inexactly, and resized without antialiasing.
+Graphs are cached, and so traced in the warm-up, since a training run traces them only once.
 """
 
 import os
@@ -40,6 +41,9 @@ def batches(job: Job) -> Batches:
     yield from _image_dataset(job).as_numpy_iterator()
 
 
+normalized = batches
+
+
 def steps(job: Job) -> Batches:
     yield from _step_dataset(job).as_numpy_iterator()
 
@@ -51,29 +55,32 @@ def payloads(job: Job) -> Payloads:
 
 
 def examples(job: Job) -> Examples:
+    yield from _example_dataset(job).as_numpy_iterator()
+
+
+@cache
+def _example_dataset(job: Job) -> tf.data.Dataset:
     features = {
         name: tf.io.FixedLenFeature(shape, DTYPES[dtype])
         for name, (dtype, shape) in FEATURES.items()
     }
     batches = _records(job).batch(EXAMPLE_BATCH_SIZE)
-    yield from batches.map(lambda batch: tf.io.parse_example(batch, features)).as_numpy_iterator()
+    return batches.map(lambda batch: tf.io.parse_example(batch, features))
 
 
 @cache
 def _image_dataset(job: Job) -> tf.data.Dataset:
-    """Traced in the warm-up, since a training run does so only once."""
     features = {
         IMAGE_KEY: tf.io.FixedLenFeature((), tf.string),
         LABEL_KEY: tf.io.FixedLenFeature((), tf.int64),
     }
-    training = job.task == "train"
-    transform = _train if training else _evaluate
+    transform = {"train": _train, "float": _train_to_float, "eval": _evaluate}[job.task]
 
     def load(record: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         example = tf.io.parse_single_example(record, features)
         return transform(example[IMAGE_KEY]), example[LABEL_KEY]
 
-    records = _records(job).shuffle(SHUFFLE_BUFFER, seed=0) if training else _records(job)
+    records = _records(job).shuffle(SHUFFLE_BUFFER, seed=0) if job.shuffled else _records(job)
     return records.map(load).batch(BATCH_SIZE)
 
 
@@ -100,6 +107,14 @@ def _step_dataset(job: Job) -> tf.data.Dataset:
 
 
 def _train(jpeg: tf.Tensor) -> tf.Tensor:
+    return tf.image.random_flip_left_right(tf.cast(_random_crop(jpeg), tf.uint8))
+
+
+def _train_to_float(jpeg: tf.Tensor) -> tf.Tensor:
+    return _normalize(tf.image.random_flip_left_right(_random_crop(jpeg)))
+
+
+def _random_crop(jpeg: tf.Tensor) -> tf.Tensor:
     corner, size, _ = tf.image.sample_distorted_bounding_box(
         tf.io.extract_jpeg_shape(jpeg),
         tf.zeros((1, 0, 4)),
@@ -109,14 +124,17 @@ def _train(jpeg: tf.Tensor) -> tf.Tensor:
         max_attempts=CROP_ATTEMPTS,
         use_image_if_no_bounding_boxes=True,
     )
-    crop = _resized_crop(jpeg, corner[:2], size[:2])
-    return tf.image.random_flip_left_right(tf.cast(crop, tf.uint8))
+    return _resized_crop(jpeg, corner[:2], size[:2])
 
 
 def _evaluate(jpeg: tf.Tensor) -> tf.Tensor:
     shape = tf.io.extract_jpeg_shape(jpeg)[:2]
     size = tf.fill([2], tf.reduce_min(shape) * CROP_SIDE // RESIZE_SIDE)
-    return tf.transpose(_resized_crop(jpeg, (shape - size) // 2, size), (2, 0, 1)) * GAIN - BIAS
+    return _normalize(_resized_crop(jpeg, (shape - size) // 2, size))
+
+
+def _normalize(image: tf.Tensor) -> tf.Tensor:
+    return tf.transpose(image, (2, 0, 1)) * GAIN - BIAS
 
 
 def _resized_crop(jpeg: tf.Tensor, corner: tf.Tensor, size: tf.Tensor) -> tf.Tensor:

@@ -13,7 +13,7 @@ from bench.contestants import _by_hand, _recipes
 from bench.workloads import VIEWS, Batches, Job
 
 
-def augmented(job: Job, records: _by_hand.Records | None = None) -> Batches:
+def augmented(job: Job) -> Batches:
     torch.set_num_threads(job.threads)
     torch.manual_seed(0)
     if job.task == "modern":
@@ -26,4 +26,4 @@ def augmented(job: Job, records: _by_hand.Records | None = None) -> Batches:
         for row, recipe in zip(rows, recipes, strict=True):
             row[...] = recipe(image).numpy()
 
-    return _by_hand.collate_augmented(job, fill, records)
+    return _by_hand.collate_augmented(job, fill)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from torchvision import transforms as T
 
-from bench.contestants import _by_hand, torchvision_pillow
+from bench.contestants import _by_hand
 from bench.workloads import CROP_SIDE, RESIZE_SIDE, SHUFFLE_BUFFER, Batches, Job
 
 _TRAIN = T.Compose([T.RandomResizedCrop(CROP_SIDE), T.RandomHorizontalFlip()])
@@ -24,10 +24,6 @@ def batches(job: Job) -> Batches:
     torch.set_num_threads(job.threads)
     torch.manual_seed(0)
     return _by_hand.collate(job, _records(job), _train, _evaluate)
-
-
-def augmented(job: Job) -> Batches:
-    return torchvision_pillow.augmented(job, _records(job))
 
 
 def _records(job: Job) -> _by_hand.Records:
