@@ -53,7 +53,7 @@ def _steps(source="{}/episodes.tfrecord", **options):
     return partial(_make, StepLoader, source, 4, STEP_SCHEMA, offsets=OFFSETS, **options)
 
 
-def _many_draws(transform):
+def many_draws(transform):
     """Enough rows for a policy to draw each of its operations."""
     return _images(transform=transform, batch_size=150, indices=[0] * 300)
 
@@ -96,9 +96,9 @@ EXACT = {
     "steps by weight": _steps(indices=range(2, 20), weights=range(18), repeats=2),
     "gzip steps": _steps("{}/episodes.tfrecord.gz"),
     "remote steps": _steps("file://{}/episodes.tfrecord"),
-    "rand augment": _many_draws(T.RandAugment()),
-    "trivial augment": _many_draws(T.TrivialAugmentWide()),
-    **{f"auto augment {p.name}": _many_draws(T.AutoAugment(p)) for p in T.AutoAugmentPolicy},
+    "rand augment": many_draws(T.RandAugment()),
+    "trivial augment": many_draws(T.TrivialAugmentWide()),
+    **{f"auto augment {p.name}": many_draws(T.AutoAugment(p)) for p in T.AutoAugmentPolicy},
 }
 
 # These resize, or compute with floats, so their batches are compared within a tolerance.
