@@ -1,9 +1,19 @@
 PYTHON ?= python3
 PHOTOS ?= ../shared/photos
 
-BIN := .venv/bin
-ENVIRONMENT := .venv/.ready
+# The version of a free-threaded PYTHON, such as 3.14. Empty for any other, and for a missing one.
+FREE_THREADED := $(shell $(PYTHON) -c 'import sysconfig as s; \
+	print(s.get_python_version() if s.get_config_var("Py_GIL_DISABLED") else "")' 2>/dev/null)
+ifeq ($(FREE_THREADED),)
+VENV := .venv
 EXTENSION := python/recfeed/_native.abi3.so
+else
+VENV := build/venv-$(FREE_THREADED)t
+EXTENSION := python/recfeed/_native$(shell $(PYTHON) -c \
+	'import sysconfig; print(sysconfig.get_config_var("EXT_SUFFIX"))')
+endif
+BIN := $(VENV)/bin
+ENVIRONMENT := $(VENV)/.ready
 LIBRARIES := libisal libjpeg libpng libwebp zlib
 
 # Folders are listed too: their times change when a file is removed.
@@ -17,7 +27,7 @@ LINT_CFLAGS = -std=c11 -D_GNU_SOURCE -O2 -Wall -Wextra -Wshadow -Werror -Icsrc \
 # The shell expands no tilde in a quoted path, nor after the = of a make argument.
 quote-path = '$(subst ','\'',$(if $(filter ~/%,$(firstword $1)),$(HOME)$(patsubst ~/%,/%,$1),$1))'
 
-.PHONY: help demo test wheel bench bench-resident bench-episodes bench-slow-storage bench-shards bench-mixing bench-limits bench-remote lint format build clean system-packages
+.PHONY: help demo test bench bench-resident bench-episodes bench-slow-storage bench-shards bench-mixing bench-limits bench-remote lint format build clean system-packages
 
 help: ## List these commands
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-17s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -52,13 +62,6 @@ bench-limits: build ## Time the refusal of huge claims, and an epoch of ten mill
 bench-remote: build ## Time 32 small shards over HTTP beside local ones, and count the bytes fetched
 	@$(BIN)/python -m bench.remote --photos $(call quote-path,$(PHOTOS)) $(ARGS)
 
-# From a source archive and in an environment of its own, so that nothing stale can get in.
-wheel: $(ENVIRONMENT) ## Build the one wheel for Python 3.11+ into dist/, with its libraries
-	rm -rf build/wheel dist/*.whl
-	$(BIN)/pip install --quiet --disable-pip-version-check auditwheel build patchelf wheel
-	LDFLAGS=-s $(BIN)/python -m build --quiet --outdir build/wheel
-	PATH="$(abspath $(BIN)):$$PATH" sh .ci/repair-wheel build/wheel/*.whl dist
-
 lint: build $(LINT_OBJECTS) ## Check layout, types and compiler warnings
 	$(BIN)/ruff check --cache-dir build/ruff
 	$(BIN)/ruff format --cache-dir build/ruff --check
@@ -74,7 +77,7 @@ format: build ## Reformat the Python and the C
 build: $(EXTENSION) ## Install what is missing and build into .venv
 
 clean: ## Remove all that was generated, .venv included
-	rm -rf .venv build dist $(EXTENSION) python/*.egg-info .hypothesis .pytest_cache
+	rm -rf .venv build dist python/recfeed/*.so python/*.egg-info .hypothesis .pytest_cache
 	find bench python tests -name __pycache__ -prune -exec rm -r {} +
 
 system-packages:
@@ -82,10 +85,10 @@ system-packages:
 
 # The build's own requirements stay in the environment, so that rebuilding needs no network.
 $(ENVIRONMENT): pyproject.toml | system-packages
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -c 'import tomllib; project = tomllib.load(open("$<", "rb")); \
-		print(*project["build-system"]["requires"], sep="\n")' > .venv/build-requirements.txt
-	$(BIN)/pip install --quiet --disable-pip-version-check -r .venv/build-requirements.txt
+		print(*project["build-system"]["requires"], sep="\n")' > $(VENV)/build-requirements.txt
+	$(BIN)/pip install --quiet --disable-pip-version-check -r $(VENV)/build-requirements.txt
 	@touch $@
 
 $(EXTENSION): $(ENVIRONMENT) setup.py $(NATIVE_SOURCES)
@@ -100,3 +103,4 @@ build/lint/%.o: %.c $(filter csrc/%.h,$(C_FILES)) Makefile | system-packages
 include bench/peers.mk
 include tests/checks.mk
 include bench/arm/arm.mk
+include .ci/wheels.mk
