@@ -91,8 +91,18 @@ $(ENVIRONMENT): pyproject.toml | system-packages
 	$(BIN)/pip install --quiet --disable-pip-version-check -r $(VENV)/build-requirements.txt
 	@touch $@
 
+# simplejpeg has no free-threaded wheel, and no marker can leave it out there.
 $(EXTENSION): $(ENVIRONMENT) setup.py $(NATIVE_SOURCES)
+ifeq ($(FREE_THREADED),)
 	$(BIN)/pip install --quiet --disable-pip-version-check --no-build-isolation -e '.[test,lint]'
+else
+	$(BIN)/python -c 'import tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
+		extras = project["optional-dependencies"]; \
+		print(*project["dependencies"], *extras["test"], *extras["lint"], sep="\n")' \
+		| grep -v ^simplejpeg > $(VENV)/requirements.txt
+	$(BIN)/pip install --quiet --disable-pip-version-check -r $(VENV)/requirements.txt
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-build-isolation --no-deps -e .
+endif
 	@touch $@
 
 # Compiled in full, because some warnings come only from the optimiser.

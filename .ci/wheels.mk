@@ -10,8 +10,9 @@ WHEEL_LIBRARIES_aarch64 := sysroot_linux-aarch64=$(WHEEL_GLIBC) kernel-headers_l
 WHEEL_ISAL_RELEASE := trixie
 WHEEL_TOOLS := auditwheel==6.8.2 build==1.6.1 Cython==3.3.2 patchelf==0.19.3.0 setuptools==84.2.1 \
 	wheel==0.48.0
-# The limited API is compiled against the oldest Python's headers. A free-threaded one has none.
-WHEEL_PYTHON := $(if $(FREE_THREADED),python=$(FREE_THREADED).*=*t,python=3.11.15)
+OLDEST_PYTHON := python=3.11.15
+# The limited API is compiled against the oldest Python's headers. Free-threaded Python has no such API.
+WHEEL_PYTHON := $(if $(FREE_THREADED),python=$(FREE_THREADED).*=*t,$(OLDEST_PYTHON))
 OLDEST_DEBIAN ?= bullseye
 
 WHEELS := build/wheels$(if $(FREE_THREADED),-$(FREE_THREADED)t)
@@ -53,12 +54,11 @@ $(WHEELS)/%/libraries/.ready: .ci/wheels.mk .ci/wheel-libraries | wheel-programs
 # A user's machine: a Python, the wheels that pip would fetch, and of the checkout only the checks.
 # Usage: $(call furnish,ROOT,MACHINE,WHEEL)
 define furnish
-	$(call conda-create,$1/opt/python,$2) '$(WHEEL_PYTHON)' libstdcxx pip
+	$(call conda-create,$1/opt/python,$2) $(OLDEST_PYTHON) libstdcxx pip
 	rm -rf $1/opt/checks && mkdir -p $1/opt/checks
 	cp -r README.md docs examples pyproject.toml tests $1/opt/checks
 	$(WHEELS)/tools/bin/pip download --quiet --disable-pip-version-check --only-binary :all: \
-		--python-version $(or $(FREE_THREADED),3.11) --platform manylinux2014_$2 \
-		$(if $(FREE_THREADED),--abi cp$(subst .,,$(FREE_THREADED))t --platform manylinux_2_28_$2) \
+		--python-version 3.11 --platform manylinux2014_$2 \
 		--dest $1/opt/checks/wheels $3 fsspec pytest pytest-timeout
 endef
 
