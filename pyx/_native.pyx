@@ -1,4 +1,4 @@
-# cython: auto_pickle=False
+# cython: auto_pickle=False, freethreading_compatible=True
 """The C core's Python face: owns its handles, releases the GIL and raises its errors."""
 
 cimport c_core as core
@@ -17,6 +17,7 @@ import numpy as np
 
 include "core/errors.pxi"
 include "core/memory.pxi"
+include "core/threads.pxi"
 include "records/source.pxi"
 include "records/records.pxi"
 include "records/probe.pxi"

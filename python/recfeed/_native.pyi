@@ -151,7 +151,7 @@ class Reader:
 
 def probe(source: Source, position: int) -> tuple[float, int]: ...
 
-class Records:
+class Records(Exclusive):
     def __init__(
         self,
         source: Source,
@@ -163,7 +163,6 @@ class Records:
         brief: bool = False,
         budget: Budget | None = None,
     ) -> None: ...
-    def __iter__(self) -> Self: ...
     def __next__(self) -> bytes: ...
     @property
     def place(self) -> tuple[str, int, int]: ...
@@ -195,10 +194,20 @@ class StepIndex:
     ) -> None: ...
     def sum_sizes(self, ends: NDArray[np.uint64]) -> None: ...
 
-class Relay:
-    items: Iterator[Any]
+class Exclusive:
     def __iter__(self) -> Self: ...
     def __next__(self) -> Any: ...
+
+class Parsed(Exclusive):
+    def __init__(
+        self,
+        records: Iterator[bytes],  # It has a `place`, as `Records` does.
+        parse: Callable[[bytes], object],
+        on_fault: Callable[[Error], object] | None,
+    ) -> None: ...
+
+class Relay(Exclusive):
+    items: Iterator[Any]
 
 class Recipe:
     def __init__(

@@ -79,7 +79,6 @@ cdef class Renderer:
 
 
 # A renderer that has run has its Huffman tables built and its pages mapped, so a few are kept.
-# The GIL guards the list.
 cdef list idle_renderers = []
 cdef enum:
     MAX_IDLE_RENDERERS = 4
@@ -87,7 +86,10 @@ cdef enum:
 
 
 cdef Renderer take_renderer():
-    return idle_renderers.pop() if idle_renderers else Renderer()
+    try:  # Another thread could empty the list between a look and a `pop`.
+        return idle_renderers.pop()
+    except IndexError:
+        return Renderer()
 
 
 cdef int keep_renderer(Renderer renderer, int64_t pixels) except -1:

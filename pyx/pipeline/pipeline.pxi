@@ -47,6 +47,7 @@ cdef class Pipeline:
     """The threads that fill batches.
 
     One thread may take batches while another pushes segments, and any may close the pipeline.
+    The handle is used only between `enter` and `leave`, or within one critical section.
     """
 
     cdef pipe.rf_pipeline *handle
@@ -57,7 +58,7 @@ cdef class Pipeline:
     cdef int process
     cdef int users  # Calls that need the handle to last, though the pipeline be closed.
     cdef readonly bint closed
-    cdef readonly object server  # The thread that runs Pillow, once a worker has needed that.
+    cdef object pillow_thread
 
     def __cinit__(self, Source source not None, Recipe recipe not None,
                   SeekPoints seek_points not None, *, epoch_key, replace, batch_size, depth,
@@ -79,12 +80,14 @@ cdef class Pipeline:
     cdef bint is_running(self) noexcept:
         return self.handle and not self.closed and self.process == getpid()
 
+    @cython.critical_section
     cdef int enter(self) except -1:
         if not self.is_running():
             raise Stopped
         self.users += 1
         return 0
 
+    @cython.critical_section
     cdef void leave(self) noexcept:
         self.users -= 1
         if self.closed and not self.users:
@@ -93,17 +96,27 @@ cdef class Pipeline:
             # A batch that is kept refers to this object, and is not to keep files open.
             self.source = self.recipe = self.seek_points = self.segments = None
 
-    cdef void shut_down(self) noexcept:
+    @cython.critical_section
+    cdef bint enter_to_stop(self) noexcept:
+        """Closes the pipeline. True for the one caller that must stop its threads and `leave`."""
         if self.closed or not self.handle:
-            return
+            return False
         self.closed = True
         if self.process != getpid():
             pipe.rf_pipeline_abandon(self.handle)
-            return
+            return False
         self.users += 1
-        with nogil:
-            pipe.rf_pipeline_stop(self.handle)
-        self.leave()
+        return True
+
+    cdef void shut_down(self) noexcept:
+        if self.enter_to_stop():
+            with nogil:
+                pipe.rf_pipeline_stop(self.handle)
+            self.leave()
+
+    @cython.critical_section
+    cdef bint recycle(self, size_t output, uint8_t *memory) noexcept:
+        return self.is_running() and pipe.rf_pipeline_recycle(self.handle, output, memory)
 
     def close(self):
         self.shut_down()
@@ -111,11 +124,19 @@ cdef class Pipeline:
     @property
     def running(self):
         """False once closed, and in a child of fork, which has none of the threads."""
-        return self.is_running()
+        with cython.critical_section(self):
+            return self.is_running()
+
+    @property
+    def server(self):
+        """The thread that runs Pillow, once a worker has needed that."""
+        with cython.critical_section(self):
+            return self.pillow_thread
 
     @property
     def budget_used(self):
-        return pipe.rf_pipeline_budget_used(self.handle) if self.is_running() else 0
+        with cython.critical_section(self):
+            return pipe.rf_pipeline_budget_used(self.handle) if self.is_running() else 0
 
     def drain(self, size_t unfinished):
         """Waits until no more than this many segments are unfinished."""
@@ -152,6 +173,7 @@ cdef class Pipeline:
         finally:
             self.leave()
 
+    @cython.critical_section
     def end(self):
         if self.is_running():
             pipe.rf_pipeline_end(self.handle)
@@ -172,9 +194,10 @@ cdef class Pipeline:
             self.leave()
 
     def serve(self):
-        if not self.is_running():
+        try:
+            self.enter()
+        except Stopped:
             return
-        self.enter()
         with nogil:
             rf_pipeline_serve(self.handle, read_with_pillow)
         self.leave()
@@ -183,7 +206,8 @@ cdef class Pipeline:
         if rf_pipeline_claim_serving(self.handle):
             server = threading.Thread(target=self.serve, name="recfeed-pillow", daemon=True)
             server.start()
-            self.server = server
+            with cython.critical_section(self):
+                self.pillow_thread = server
         return 0
 
     cdef bint wait(self, pipe.rf_batch **batch) except -1:
@@ -244,8 +268,5 @@ cdef class Lease:
         PyBuffer_FillInfo(view, self, self.memory, self.size, False, flags)
 
     def __dealloc__(self):
-        if self.memory and not (
-            self.pipeline.is_running()
-            and pipe.rf_pipeline_recycle(self.pipeline.handle, self.output, self.memory)
-        ):
+        if self.memory and not self.pipeline.recycle(self.output, self.memory):
             core.rf_pages_unmap(self.memory, self.mapped)

@@ -11,7 +11,8 @@ cdef enum:
 
 # Taking a new array's buffer costs more than parsing a short list. So those are parsed into this
 # scratch, and copied out by a ready view of the right length. The GIL is held throughout: NumPy
-# gives it up only for more than 500 items.
+# gives it up only for more than 500 items. With no GIL the scratch is unused, since taking turns at
+# it would cost more than it saves.
 cdef bytearray scratch = bytearray(SHORT_LIST * sizeof(int64_t))
 cdef void *scratch_data = PyByteArray_AsString(scratch)
 cdef list copy_int64s = [np.frombuffer(scratch, INT64)[:n].copy for n in range(SHORT_LIST + 1)]
@@ -34,7 +35,7 @@ cdef object numbers_of(rec.rf_example *example, const rec.rf_values *values):
     cdef Py_buffer view
     cdef bint integers = values.kind == rec.RF_INT64_LIST
     cdef size_t count = rec.rf_values_tally(example, values).count
-    if count <= SHORT_LIST:
+    if count <= SHORT_LIST and not FREE_THREADED:
         fill(example, values, scratch_data, count)
         return (copy_int64s if integers else copy_floats)[count]()
     numbers = new_array(count, INT64 if integers else FLOAT32)

@@ -6,7 +6,7 @@ cdef uint64_t LARGE_PAYLOAD = 16 << 10
 
 @cython.final
 @cython.no_gc_clear
-cdef class Records:
+cdef class Records(Exclusive):
     """Iterates over payloads from one shard on, or with `only` through that shard alone.
 
     Damage is raised, or passed to `on_damage` if there is one. Iteration can go on after either.
@@ -19,7 +19,6 @@ cdef class Records:
     cdef Budget budget
     cdef object on_damage
     cdef size_t last_shard
-    cdef bint busy
     cdef bint brief
     cdef bint scanned
 
@@ -35,13 +34,6 @@ cdef class Records:
 
     def __dealloc__(self):
         rec.rf_cursor_release(&self.cursor)
-
-    cdef int enter(self) except -1:
-        if self.busy:
-            raise ValueError("this iterator is in use by another thread; give each its own")
-        self.source.require_open()
-        self.busy = True
-        return 0
 
     cdef bint next_shard(self) noexcept:
         if <size_t>self.cursor.shard.number == self.last_shard:
@@ -73,14 +65,11 @@ cdef class Records:
                 *self.place)
         return 0
 
-    def __iter__(self):
-        return self
-
-    def __next__(self):
+    cdef inline object next_payload(self):
         cdef core.rf_error error
         cdef bint retry = False
         while True:
-            self.enter()
+            self.source.require_open()
             try:
                 status = self.step(&error)
                 if status == core.RF_OK:
@@ -92,7 +81,6 @@ cdef class Records:
             finally:
                 if retry:  # The record is not lost when the memory or the read fails.
                     rec.rf_cursor_step_back(&self.cursor, &self.frame)
-                self.busy = False
             if status == core.RF_OK:
                 if self.source.handle.touched:
                     self.source.warn_if_touched()
@@ -104,6 +92,13 @@ cdef class Records:
                 self.on_damage(exception_of(&error, self.source.paths))
             else:
                 check(status, &error, self.source.paths)
+
+    def __next__(self):
+        self.enter()
+        try:
+            return self.next_payload()
+        finally:
+            self.leave()
 
     @property
     def place(self):
@@ -118,10 +113,12 @@ cdef class Records:
 
     def seek(self, uint64_t offset):
         """Moves within the first shard. From then on, errors give no position."""
+        cdef rec.rf_shard *first = self.source.shard(0)
+        self.source.require_open()
         self.enter()
-        rec.rf_cursor_start(&self.cursor, self.source.shard(0), offset)
+        rec.rf_cursor_start(&self.cursor, first, offset)
         self.cursor.position = INT64_MIN
-        self.busy = False
+        self.leave()
 
     def scan(self, uint64_t[::1] starts not None, uint8_t[::1] damaged not None):
         """Notes the starts of this shard's next records. Returns how many: 0 at its end."""
@@ -131,36 +128,86 @@ cdef class Records:
         cdef core.rf_error error
         if self.scanned:
             return 0
+        self.source.require_open()
         self.enter()
         with nogil:
             status = rec.rf_cursor_scan(&self.cursor, first_start, first_damaged, capacity, &count,
                                         &error)
-        self.busy = False
         self.scanned = status == core.RF_END
-        if not self.scanned:
+        self.leave()
+        if status != core.RF_END:
             check(status, &error, self.source.paths)
         return count
 
 
-cdef class Relay:
+@cython.final
+cdef class Parsed(Exclusive):
+    """Parses each record in turn. Unlike a generator, it can go on after an error."""
+
+    cdef object records, parse, on_fault
+    cdef object unparsed  # The record, if any, that is to be tried again.
+
+    def __cinit__(self, records, parse, on_fault):
+        self.records, self.parse, self.on_fault = records, parse, on_fault
+
+    cdef inline object next_parsed(self):
+        while True:
+            payload, self.unparsed = self.unparsed, None
+            if payload is None:
+                payload = next(self.records)
+            try:
+                return self.parse(payload)
+            except errors.Error as error:
+                error.path, error.record, error.offset = self.records.place
+                if self.on_fault is None:
+                    raise
+                self.on_fault(error.with_traceback(None))
+            except (MemoryError, KeyboardInterrupt):  # These are no fault of the record's.
+                self.unparsed = payload
+                raise
+
+    def __next__(self):
+        self.enter()
+        try:
+            return self.next_parsed()
+        finally:
+            self.leave()
+
+
+cdef class Relay(Exclusive):
     """An iterator over `items`. A `__next__` in Python would add a tenth to a small record's time.
 
     A subclass defines `next_items()`, for when they end, and `explain(error)`, for when they raise.
     """
 
-    cdef public object items
+    cdef object current
 
     def __cinit__(self):
-        self.items = iter(())
+        self.current = iter(())
 
-    def __iter__(self):
-        return self
+    @property
+    def items(self):
+        return self.get_items()
+
+    @items.setter
+    def items(self, items):
+        with cython.critical_section(self):  # A subclass's `close` may come from any thread.
+            self.current, items = items, self.current  # Frees the old one outside the section.
+
+    @cython.final
+    @cython.critical_section
+    cdef object get_items(self):
+        return self.current
 
     def __next__(self):
-        while True:
-            try:
-                for item in self.items:
-                    return item
-            except errors.Error as error:
-                raise self.explain(error) from None
-            self.items = self.next_items()
+        self.enter()
+        try:
+            while True:
+                try:
+                    for item in self.get_items():
+                        return item
+                except errors.Error as error:
+                    raise self.explain(error) from None
+                self.items = self.next_items()
+        finally:
+            self.leave()

@@ -88,11 +88,15 @@ cdef class Source:
             raise ValueError("the dataset is closed")
         return 0
 
+    @cython.critical_section
+    cdef bint is_first_to_warn(self) noexcept:
+        warned, self.warned = self.warned, True
+        return not warned
+
     cdef int warn_if_touched(self) except -1:
         if self.episodes is not None:
             return self.episodes.warn_if_touched()
-        if self.handle.touched and not self.warned:
-            self.warned = True
+        if self.handle.touched and self.is_first_to_warn():
             logging.getLogger("recfeed").warning(
                 "%s has a new modification time. The samples of it that were compared are "
                 "unchanged, so it is read on; if it was rewritten, open the dataset again",

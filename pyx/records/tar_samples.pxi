@@ -1,17 +1,44 @@
 # Turning one WebDataset sample into Python objects.
 
-# Mapping scratch for each sample would cost more than parsing it. A call takes this for as long as
-# it runs, since a collection of garbage can let another thread in.
-cdef core.rf_arena idle_scratch
+cdef enum:
+    MOST_IDLE_ARENAS = 16
+
+
+@cython.final
+cdef class ArenaPool:
+    """Scratch that is kept between calls. Each call has an arena to itself."""
+
+    cdef core.rf_arena idle[MOST_IDLE_ARENAS]
+    cdef int count
+
+    @cython.critical_section
+    cdef void take(self, core.rf_arena *arena) noexcept:
+        if self.count:
+            self.count -= 1
+            arena[0] = self.idle[self.count]
+        else:
+            memset(arena, 0, sizeof(core.rf_arena))
+
+    @cython.critical_section
+    cdef void give_back(self, core.rf_arena *arena) noexcept:
+        if self.count < MOST_IDLE_ARENAS:
+            core.rf_arena_reset(arena)
+            self.idle[self.count] = arena[0]
+            self.count += 1
+        else:
+            core.rf_arena_release(arena)
+
+
+# Mapping scratch for each sample would cost more than parsing it.
+cdef ArenaPool member_arenas = ArenaPool()
 
 
 def members_of(bytes payload not None):
     """Maps "__key__" and each member's extension, in lower case, to its bytes."""
-    global idle_scratch
-    cdef core.rf_arena scratch = idle_scratch
+    cdef core.rf_arena scratch
     cdef rec.rf_members members
     cdef core.rf_error error
-    memset(&idle_scratch, 0, sizeof(idle_scratch))
+    member_arenas.take(&scratch)
     try:
         check(rec.rf_members_parse(borrow(payload), &scratch, &members, &error), &error)
         found = {}
@@ -20,9 +47,7 @@ def members_of(bytes payload not None):
             found[extension.decode("utf-8", "surrogateescape")] = copy_of(members.items[i].data)
         return found
     finally:
-        core.rf_arena_reset(&scratch)
-        core.rf_arena_release(&idle_scratch)
-        idle_scratch = scratch
+        member_arenas.give_back(&scratch)
 
 
 def count_words(bytes text not None):

@@ -2,9 +2,11 @@
 
 from recfeed._base import checks
 from recfeed._base.errors import Error
+from recfeed._base.fork import ForkSafeLock
 from recfeed._base.log import logger
 
 _MOST_LISTED = 1000
+_counting = ForkSafeLock()  # A dataset's iterators share its log, which must stay fit to pickle.
 
 
 class FaultLog:
@@ -23,13 +25,15 @@ class FaultLog:
         if self.max_errors is not None and earlier >= self.max_errors:
             error.add_note(f"More than max_errors={self.max_errors} bad samples in this epoch.")
             raise error
-        if not self.count:
+        with _counting:
+            is_first = not self.count
+            self.count += 1
+            if len(self.errors) < _MOST_LISTED:
+                self.errors.append(error)
+        if is_first:
             logger.warning(
                 "%s (passed over, as on_error=%r asks; .errors lists this one and any more)",
                 error,
                 self.policy,
                 extra={"passed_over": True},
             )
-        self.count += 1
-        if len(self.errors) < _MOST_LISTED:
-            self.errors.append(error)

@@ -11,7 +11,8 @@ class ForkSafeLock:
         self._locks: dict[int, threading.RLock] = {}
 
     def _own(self) -> "threading.RLock":
-        return self._locks.setdefault(os.getpid(), threading.RLock())
+        process = os.getpid()
+        return self._locks.get(process) or self._locks.setdefault(process, threading.RLock())
 
     def __enter__(self) -> None:
         self._own().acquire()

@@ -2,19 +2,18 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from typing import Self
 
 import numpy as np
 
 from recfeed._base.errors import CorruptRecordError, Error, LimitError, Place
 from recfeed._datasets.splits import Cut
-from recfeed._native import Records
+from recfeed._native import Exclusive, Records
 
 _SKIPPED_AT_ONCE = 1 << 15
 
 
-class CutStream:
-    """Like `Records`, for shards of which only some records are wanted. One thread at a time.
+class CutStream(Exclusive):
+    """Like `Records`, for shards of which only some records are wanted.
 
     Args:
         open_shard: Gives the records of one shard alone, and raises their damage.
@@ -33,18 +32,13 @@ class CutStream:
         self._shift = 0  # from a record's number in its shard to its position
         self._start_shard(0, first_position=0)
 
-    def __iter__(self) -> Self:
-        return self
-
-    def __next__(self) -> bytes:
+    def next_item(self) -> bytes:
         while self._shard < len(self._cuts):
-            if self._passed() < self._start:
+            if (passed := self._passed()) < self._start:
                 self._skip_to(self._start)
+                passed = self._passed()
             try:
-                if (
-                    self._passed() < self._stop
-                    and (payload := next(self._records, None)) is not None
-                ):
+                if passed < self._stop and (payload := next(self._records, None)) is not None:
                     return payload
             except Error as error:
                 if error.record is not None:

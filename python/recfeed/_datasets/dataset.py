@@ -16,6 +16,7 @@ from recfeed._datasets.record_files import RecordFiles
 from recfeed._fields import inference, parsers
 from recfeed._fields.schema import Feature
 from recfeed._fields.schema_fields import Schema
+from recfeed._native import Parsed
 
 
 class Dataset:
@@ -172,7 +173,7 @@ class Dataset:
 
     def _parsed(self, parse: Callable[[bytes], parsers.ParsedT]) -> Iterator[parsers.ParsedT]:
         on_fault = self._on_damage()
-        return parsers.Parsed(self._files.stream(on_fault), parse, on_fault)
+        return Parsed(self._files.stream(on_fault), parse, on_fault)
 
     def _on_damage(self) -> Callable[[Error], None] | None:
         """What one pass does with a fault, unless it raises it."""

@@ -13,7 +13,6 @@ from typing import Any, Self
 import numpy as np
 
 from recfeed._base.errors import CorruptRecordError, Error, FormatError, LimitError, Place
-from recfeed._base.fork import ForkSafeLock
 from recfeed._base.log import logger
 from recfeed._base.overlap import MOST_THREADS, overlapped
 from recfeed._datasets import (
@@ -77,7 +76,6 @@ class RecordFiles(RecordSet):
         ]
         self._files_in_dataset = len(paths)
         self._indexes: ShardIndexes | None = None
-        self._lock = ForkSafeLock()
         self.cache = BlockCache(options.storage)
         self._source = source = self._open_shards()
         self.shards: Sequence[Shard] = Shards(source, self.locations, self.cache)
@@ -284,12 +282,12 @@ class RecordFiles(RecordSet):
         self.cache.close()
 
     def __getstate__(self) -> dict[str, Any]:
-        state = super().__getstate__() | {"_lock": None, "cache": None}
+        state = super().__getstate__() | {"cache": None}
         # A slice starts as a copy, and may have other shards.
         return {name: state[name] for name in state if name not in ("compression", "is_remote")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _lock=ForkSafeLock(), cache=BlockCache(state["options"].storage))
+        super().__setstate__(state | {"cache": BlockCache(state["options"].storage)})
         if isinstance(listed := state["_indexes"], list):  # As earlier releases kept them.
             self._indexes = ShardIndexes(self.locations, listed)
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from recfeed._base.errors import CorruptRecordError, Error, LimitError, Place, SchemaError
+from recfeed._base.fork import ForkSafeLock
 from recfeed._datasets.options import OpenOptions
 from recfeed._fields.payloads import Featured, featured
 from recfeed._native import Budget, Reader, Source
@@ -48,13 +49,17 @@ class RecordSet(ABC):
         self._slice: range | None = None
         self._source: Source | None = None
         self._idle_readers: list[Reader] = []
+        self._lock = ForkSafeLock()  # For what is built at first need. `close` never waits for it.
 
     @property
     def source(self) -> Source:
         """The C core's handle. A slice or an unpickled copy opens its files at first use."""
         self.require_open()
         if self._source is None:
-            self._source = self._open()
+            with self._lock:
+                self._source = self._source or self._open()
+            if self.closed:  # Another thread closed the set too early to see this source.
+                self._source.close()
         return self._source
 
     @property
@@ -154,10 +159,10 @@ class RecordSet(ABC):
 
     def __getstate__(self) -> dict[str, Any]:
         """The index goes along, so that other processes need not each build it."""
-        return vars(self) | {"closed": False, "_source": None, "_idle_readers": []}
+        return vars(self) | {"closed": False, "_source": None, "_idle_readers": [], "_lock": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        vars(self).update(state, _lock=ForkSafeLock())
 
     def _new_reader(self, budget: Budget | None = None) -> Reader:
         self._count()

@@ -1,10 +1,9 @@
-"""Iterating over a dataset's records as Examples."""
+"""Parsing a dataset's records as Examples."""
 
-from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, count
-from typing import Any, Generic, Protocol, Self, TypeVar
+from collections.abc import Callable
+from itertools import count
+from typing import Any, TypeVar
 
-from recfeed._base.errors import Error, Place
 from recfeed._fields.feature_lists import keys_with_defaults, visible_lists, warn_of_unread_lists
 from recfeed._fields.payloads import EXAMPLE, Featured
 from recfeed._fields.recipe import Recipe
@@ -13,50 +12,6 @@ from recfeed._fields.schema_fields import Schema, check_schema, fields_of
 ParsedT = TypeVar("ParsedT")
 Example = dict[str, Any]
 SequenceExample = tuple[Example, dict[str, list[Any]]]
-
-
-class Payloads(Protocol):
-    """Payloads in order, and where the last was read."""
-
-    @property
-    def place(self) -> Place: ...
-
-    def __iter__(self) -> Iterator[bytes]: ...
-
-
-class Parsed(Generic[ParsedT]):
-    """Parses each record in turn. Unlike a generator, it can go on after an error."""
-
-    def __init__(
-        self,
-        records: Payloads,
-        parse: Callable[[bytes], ParsedT],
-        on_fault: Callable[[Error], None] | None,
-    ) -> None:
-        self._records = records
-        self._parse = parse
-        self._on_fault = on_fault
-        self._unparsed: list[bytes] = []  # The record, if any, that is to be tried again.
-
-    def __iter__(self) -> Self:
-        return self
-
-    def __next__(self) -> ParsedT:
-        payloads: Iterable[bytes] = self._records
-        if self._unparsed:
-            payloads = chain([self._unparsed.pop()], payloads)
-        for payload in payloads:
-            try:
-                return self._parse(payload)
-            except Error as error:
-                error.path, error.record, error.offset = self._records.place
-                if not self._on_fault:
-                    raise
-                self._on_fault(error.with_traceback(None))
-            except (MemoryError, KeyboardInterrupt):  # These are no fault of the record's.
-                self._unparsed.append(payload)
-                raise
-        raise StopIteration
 
 
 def example_parser(

@@ -6,7 +6,6 @@ from typing import Any, Generic, Self
 import numpy as np
 
 from recfeed._base.errors import Error, ImageDecodeError, LimitError
-from recfeed._base.fork import ForkSafeLock
 from recfeed._base.log import logger
 from recfeed._fields.rows import RawBatch, Rows
 from recfeed._loading.job import BatchT, Job
@@ -34,7 +33,7 @@ class EpochIterator(Generic[BatchT]):
         self._prefetcher: Prefetcher | None = None
         self._out_of_step = False  # The prefetcher may have let go of an undelivered batch.
         self._read_ahead = self._seek_points = True
-        self._lock = ForkSafeLock()
+        self._lock = job.lock
         self._last_return: float | None = None
         self._faults = 0
         self._ended = False
@@ -190,7 +189,8 @@ class EpochIterator(Generic[BatchT]):
                 feed.close()
             raise
         if self._ended:  # Another thread ended the pass too early to see this prefetcher.
-            self._stop_prefetcher()
+            self._prefetcher = None
+            prefetcher.close()
         return prefetcher
 
     def _stop_prefetcher(self) -> None:

@@ -208,9 +208,10 @@ class ImageLoader(Loader[ImageBatch]):
         """
         job, maker = self._job, cast(ImageMaker, self._job.maker)
         job.require_open()
-        if job.targets is None and maker.layout.label_width:
-            job.targets = read_targets(job, maker.layout, maker.labelling)
-        return None if job.targets is None else read_only(job.targets)
+        if (targets := job.targets) is None and maker.layout.label_width:
+            with job.lock:  # Otherwise new `indices` could be left with the labels of the old.
+                targets = job.targets = read_targets(job, maker.layout, maker.labelling)
+        return None if targets is None else read_only(targets)
 
     @property
     def transform(self) -> object:
@@ -220,7 +221,8 @@ class ImageLoader(Loader[ImageBatch]):
     @transform.setter
     def transform(self, transform: object) -> None:
         self._job.require_open()
-        self._job.make(replace(cast(ImageMaker, self._job.maker), transform=transform))
+        with self._job.lock:
+            self._job.make(replace(cast(ImageMaker, self._job.maker), transform=transform))
 
     def _select(self, indices: ArrayLike | None) -> Selection:
         selection = super()._select(indices)

@@ -7,6 +7,7 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from numpy.typing import NDArray
 
+from recfeed._base.fork import ForkSafeLock
 from recfeed._datasets.record_set import RecordSet
 from recfeed._datasets.selection import Selection
 from recfeed._datasets.survey import Sizes
@@ -67,6 +68,7 @@ class Job(Generic[BatchT]):
     """The records to load, what to make of them, and how far that has come.
 
     Attributes:
+        lock: Held while a batch is taken, and by whatever changes which batch comes next.
         current: The choice of the pass that `progress` stands in.
         upcoming: The choice for the next pass. It is `current` unless another was assigned.
         targets: The labels of the upcoming selection, once they have been read.
@@ -86,6 +88,7 @@ class Job(Generic[BatchT]):
         sampling: Sampling | None = None,
     ) -> None:
         self.settings, self.maker = settings, maker
+        self.lock = ForkSafeLock()
         self.progress = Progress(settings.seed)
         self.totals = Totals()
         self.seek_points = SeekPointCache()
@@ -229,12 +232,12 @@ class Job(Generic[BatchT]):
 
     def __getstate__(self) -> dict[str, Any]:
         self.require_open()
-        state = vars(self) | dict.fromkeys(("_transport", "recipe", "seek_points"))
+        state = vars(self) | dict.fromkeys(("_transport", "recipe", "seek_points", "lock"))
         state.pop("window_access", None)
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, seek_points=SeekPointCache())
+        vars(self).update(state, seek_points=SeekPointCache(), lock=ForkSafeLock())
         self._use(self.current)
         self.make(self.maker)
 

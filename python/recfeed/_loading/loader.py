@@ -17,6 +17,7 @@ from recfeed._datasets.selection import Selection
 from recfeed._loading import saved_state, torch_workers
 from recfeed._loading.epoch import EpochIterator
 from recfeed._loading.job import BatchT, Choice, Job
+from recfeed._loading.progress import Progress
 from recfeed._loading.sampling import Sampling
 from recfeed._loading.stats import Stats
 
@@ -58,7 +59,9 @@ class Loader(Generic[BatchT]):
         job = self._job
         job.require_open()
         # The weights may be assigned next, so their length is checked only when a pass starts.
-        job.assign(job.upcoming._replace(selection=self._select(indices)))
+        selection = self._select(indices)
+        with job.lock:
+            job.assign(job.upcoming._replace(selection=selection))
 
     @property
     def weights(self) -> NDArray[np.float64] | None:
@@ -70,10 +73,11 @@ class Loader(Generic[BatchT]):
     def weights(self, weights: ArrayLike | None) -> None:
         job = self._job
         job.require_open()
-        selection, before = job.upcoming
-        sampling = Sampling.checked(weights, before.repeats, shuffle=job.settings.shuffle)
-        sampling.require_fit(selection)
-        job.assign(Choice(selection, sampling))
+        with job.lock:
+            selection, before = job.upcoming
+            sampling = Sampling.checked(weights, before.repeats, shuffle=job.settings.shuffle)
+            sampling.require_fit(selection)
+            job.assign(Choice(selection, sampling))
 
     def __len__(self) -> int:
         """The batches in an epoch of `indices`."""
@@ -95,10 +99,14 @@ class Loader(Generic[BatchT]):
         job.upcoming.sampling.require_fit(job.upcoming.selection)
         if job.progress.resuming:
             self._require_resumable(world_size)
-        self._end_pass()
-        job.start_pass(rank, world_size)
-        iterator = EpochIterator(job)
-        self._iterator = weakref.ref(iterator)
+        self._end_pass()  # A thread that waits for a batch of it holds the lock.
+        with job.lock:
+            self._end_pass()  # Another thread may have started one meanwhile.
+            job.start_pass(rank, world_size)
+            iterator = EpochIterator(job)
+            self._iterator = weakref.ref(iterator)
+        if job.closed:  # Another thread closed the loader too early to see this pass.
+            iterator.end()
         return iterator
 
     def set_epoch(self, epoch: int) -> None:
@@ -107,17 +115,19 @@ class Loader(Generic[BatchT]):
         A change ends the current iterator, unless that has given no batch yet and so follows it.
         """
         self._job.require_open()
-        epoch, before = checks.integer("epoch", epoch, 0, 2**63), self.epoch
-        self._job.progress.choose(epoch)
-        if epoch != before and (current := self._current_iterator()):
-            current.follow_progress()
+        with self._job.lock:
+            epoch, before = checks.integer("epoch", epoch, 0, 2**63), self.epoch
+            self._job.progress.choose(epoch)
+            if epoch != before and (current := self._current_iterator()):
+                current.follow_progress()
 
     def state_dict(self) -> dict[str, Any]:
         """How far the epoch has been delivered, as JSON can hold it. All ranks give the same."""
-        self._job.require_open()
-        if self._job.progress.position:
-            return self._state(self._job.current).as_dict()
-        return self._state(self._job.upcoming, self._job.ranks()[1]).as_dict()
+        job = self._job
+        job.require_open()
+        if (progress := job.progress.snapshot()).position:
+            return self._state(progress, job.current).as_dict()
+        return self._state(progress, job.upcoming, job.ranks()[1]).as_dict()
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """The next pass goes on from `state`, with its seed.
@@ -128,14 +138,15 @@ class Loader(Generic[BatchT]):
         job = self._job
         job.require_open()
         _, world_size = job.ranks()
-        job.upcoming.sampling.require_fit(job.upcoming.selection)
-        loaded = self._checked(state, world_size)
-        job.progress.resume(
-            loaded.seed, loaded.epoch, loaded.position, world_size, loaded.has_old_order
-        )
-        if current := self._current_iterator():
-            current.follow_progress()
-        job.adopt_upcoming()
+        with job.lock:
+            job.upcoming.sampling.require_fit(job.upcoming.selection)
+            loaded = self._checked(state, world_size)
+            job.progress.resume(
+                loaded.seed, loaded.epoch, loaded.position, world_size, loaded.has_old_order
+            )
+            if current := self._current_iterator():
+                current.follow_progress()
+            job.adopt_upcoming()
 
     @property
     def stats(self) -> Stats:
@@ -184,7 +195,7 @@ class Loader(Generic[BatchT]):
 
     def _checked(self, state: object, world_size: int) -> saved_state.State:
         """What `state` holds, if the next pass can go on from it."""
-        job, own = self._job, self._state(self._job.upcoming, world_size)
+        job, own = self._job, self._state(self._job.progress, self._job.upcoming, world_size)
         own = own._replace(access=job.window_access)  # Also while an epoch has the old order.
         loaded = saved_state.check(state, own, job.upcoming.selection)
         differs = (loaded.weights, loaded.repeats) != (own.weights, own.repeats)
@@ -195,14 +206,17 @@ class Loader(Generic[BatchT]):
     def _require_resumable(self, world_size: int) -> None:
         """The ranks, the indices and the weights may all have changed since a state was loaded."""
         job, progress = self._job, self._job.progress
-        loaded = self._state(job.current)
-        saved_state.require_same_order(loaded, self._state(job.current, world_size), job.selection)
+        loaded = self._state(progress, job.current)
+        own = self._state(progress, job.current, world_size)
+        saved_state.require_same_order(loaded, own, job.selection)
         assigned = job.upcoming is not job.current
         if assigned and job.is_mid_epoch(progress.position, world_size, job.current):
             self._checked(loaded.as_dict(), world_size)
 
-    def _state(self, choice: Choice, world_size: int | None = None) -> saved_state.State:
-        settings, progress = self._job.settings, self._job.progress
+    def _state(
+        self, progress: Progress, choice: Choice, world_size: int | None = None
+    ) -> saved_state.State:
+        settings = self._job.settings
         windowed = not self._job.records.random_access
         return saved_state.State(
             progress.seed,

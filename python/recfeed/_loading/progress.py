@@ -1,12 +1,15 @@
 """How far a loader has come, and where its next pass starts."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
+from recfeed._base.fork import ForkSafeLock
 from recfeed._base.log import logger
 
 _RESTARTS_BEFORE_WARNING = 3
+# Keeps an epoch with its position. Unlike a job's lock, it is never held while a batch is awaited.
+_changing_epoch = ForkSafeLock()
 
 
 @dataclass
@@ -27,6 +30,11 @@ class Progress:
         """A release that had only the old order pickled no word of it."""
         vars(self).update({"has_old_order": bool(state["position"] or state["resuming"])} | state)
 
+    def snapshot(self) -> Self:
+        """A copy of one moment, though another thread be taking batches."""
+        with _changing_epoch:
+            return replace(self)
+
     def choose(self, epoch: int) -> None:
         if epoch != self.epoch:
             self._enter(epoch)
@@ -35,9 +43,10 @@ class Progress:
     def resume(
         self, seed: int, epoch: int, position: int, world_size: int, old_order: bool
     ) -> None:
-        self._enter(epoch)
-        self.seed, self.position, self.world_size = seed, position, world_size
-        self.resuming, self.has_old_order = True, old_order
+        with _changing_epoch:
+            self._enter(epoch)
+            self.seed, self.position, self.world_size = seed, position, world_size
+            self.resuming, self.has_old_order = True, old_order
 
     def start_pass(self, is_last: Callable[[int], bool], *, shuffled: bool) -> None:
         """`is_last` says whether no batch follows a position."""
@@ -51,15 +60,16 @@ class Progress:
         self.position = 0
 
     def deliver(self, position: int, world_size: int) -> None:
-        self.position, self.world_size = position, world_size
+        self.world_size, self.position = world_size, position  # `snapshot` reads them in reverse.
         self.resuming = self._chosen = False
 
     def finish_epoch(self) -> None:
         self._enter(self.epoch + 1)
 
     def _enter(self, epoch: int) -> None:
-        self.epoch, self.position, self.resuming, self._restarts = epoch, 0, False, 0
-        self.has_old_order = False
+        with _changing_epoch:
+            self.epoch, self.position, self.resuming, self._restarts = epoch, 0, False, 0
+            self.has_old_order = False
 
     def _count_restart(self) -> None:
         self._restarts += 1

@@ -4,6 +4,7 @@ import errno
 import glob
 import os
 import re
+import threading
 import zlib
 from typing import Literal, Self
 
@@ -56,22 +57,18 @@ class _Shard:
         self.last_key: int | str | None = None
 
     def append(self, frame: bytes, key: int | str) -> None:
-        self._write(frame)
+        self.data.file.write(self._deflater.compress(frame) if self._deflater else frame)
         if self.index:
             self.index.file.write(self._container.encode_index_line(key, self.size, len(frame)))
         self.size += len(frame)
         self.last_key = key
 
-    def _write(self, data: bytes) -> None:
-        self.data.file.write(self._deflater.compress(data) if self._deflater else data)
-
     def finish(self) -> None:
-        if self.ending:
-            self._write(self.ending)
-            self.ending = b""
-        if self._deflater:
-            self.data.file.write(self._deflater.flush())
-            self._deflater = None
+        ending, self.ending = self.ending, b""
+        if deflater := self._deflater:
+            ending, self._deflater = deflater.compress(ending) + deflater.flush(), None
+        if ending:
+            self.data.file.write(ending)
         for staged in filter(None, (self.data, self.index)):
             staged.finish()
 
@@ -84,6 +81,7 @@ class Writer:
     """Writes RecordIO, TFRecord or tar files. Use it in a `with` block, or call `close`.
 
     Nothing appears under its name until `close` has succeeded. An existing file is then replaced.
+    Threads may share a writer, and then take turns.
 
     Args:
         path: The file. Shards get "-00000-of-00008" added, before any ".gz" or a tar's suffix.
@@ -139,7 +137,7 @@ class Writer:
         self._superseded: list[str] = []
         self._count = 0
         self._keyed = self._failed = False
-        self._process = os.getpid()
+        self._process, self._lock = os.getpid(), threading.RLock()
         self.paths: tuple[str, ...] = ()
         for _ in range(1 if shards is None else checks.integer("shards", shards, 1, 99_999)):
             self._add_shard()
@@ -149,35 +147,59 @@ class Writer:
 
         For a tar, the payload is one whole sample, with another key than the one before it.
         """
-        self._require_own_process()
-        if not self._shards:
-            raise ValueError("the writer is closed")
-        if self._count and self._keyed != (key is not None):
-            raise ValueError("give every record a key, or none")
-        self._keyed = key is not None
-        if key is not None and not (self._index and self._container.has_keys):
-            raise ValueError("only a RecordIO index holds keys")
-        key = self._count if key is None else index_files.check_key(key)
-        frame = self._container.encode(
-            payload if isinstance(payload, bytes) else memoryview(payload).tobytes()
-        )
-        shard = self._shard_for(frame)
-        if self._container is WEBDATASET:
-            key = tar_samples.checked_key(frame)
-            if shard and key == shard.last_key:
-                raise tar_samples.RepeatedKeyError(
-                    f"the sample before has the key {key!r} too, so readers would merge the two"
-                )
-        try:
-            (shard or self._next_shard()).append(frame, key)
-        except BaseException:
-            self._abandon()  # Part of the record may have been written.
-            raise
-        self._count += 1
+        with self._turn():
+            if not self._shards:
+                raise ValueError("the writer is closed")
+            if self._count and self._keyed != (key is not None):
+                raise ValueError("give every record a key, or none")
+            self._keyed = key is not None
+            if key is not None and not (self._index and self._container.has_keys):
+                raise ValueError("only a RecordIO index holds keys")
+            key = self._count if key is None else index_files.check_key(key)
+            frame = self._container.encode(
+                payload if isinstance(payload, bytes) else memoryview(payload).tobytes()
+            )
+            shard = self._shard_for(frame)
+            if self._container is WEBDATASET:
+                key = tar_samples.checked_key(frame)
+                if shard and key == shard.last_key:
+                    raise tar_samples.RepeatedKeyError(
+                        f"the sample before has the key {key!r} too, so readers would merge the two"
+                    )
+            try:
+                (shard or self._next_shard()).append(frame, key)
+            except BaseException:
+                self._abandon()  # Part of the record may have been written.
+                raise
+            self._count += 1
 
     def close(self) -> None:
         """Publishes the files. After a failed `write` there are none, and it raises."""
-        self._require_own_process()
+        with self._turn():
+            self._close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *rest: object) -> None:
+        if kind is None:
+            self.close()
+        elif self._process == os.getpid():
+            with self._lock:
+                if self._shards:
+                    self._abandon()
+
+    def __del__(self) -> None:
+        if getattr(self, "_count", 0) and self._shards and self._process == os.getpid():
+            logger.warning("%s was not written, because its Writer was never closed", self._path)
+
+    def _turn(self) -> "threading.RLock":
+        """The lock, which in a child of fork might be held for ever."""
+        if self._process != os.getpid():
+            raise ValueError("a Writer belongs to the process that made it; give each its own")
+        return self._lock
+
+    def _close(self) -> None:
         if self._failed:
             raise ValueError(f"{self._path} was not written, because of an earlier error")
         if not self._shards:
@@ -200,23 +222,6 @@ class Writer:
             logger.warning(
                 "%s is left from a set with another count of shards; delete that set", min(older)
             )
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, kind: type[BaseException] | None, *rest: object) -> None:
-        if kind is None:
-            self.close()
-        elif self._shards:
-            self._abandon()
-
-    def __del__(self) -> None:
-        if getattr(self, "_count", 0) and self._shards and self._process == os.getpid():
-            logger.warning("%s was not written, because its Writer was never closed", self._path)
-
-    def _require_own_process(self) -> None:
-        if self._process != os.getpid():
-            raise ValueError("a Writer belongs to the process that made it; give each its own")
 
     def _add_shard(self) -> None:
         self._shards.append(_Shard(self._path, self._container, self._compression, self._index))

@@ -1,6 +1,7 @@
 """Reads the lanes of a window into it."""
 
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, nullcontext, suppress
 from contextvars import copy_context
@@ -90,11 +91,12 @@ def _run_all(jobs: Sequence[Callable[[], None]], threads: int) -> None:
 
     Python joins a ThreadPoolExecutor's threads at exit, so there one stuck read hangs the process.
     """
-    waiting, failures = iter(jobs), list[Exception]()
+    # With no GIL, a shared iterator may give one job to two threads. Each thread stops at a None.
+    waiting, failures = deque([*jobs, *[None] * max(threads, 1)]), list[Exception]()
 
     def work() -> None:
         try:
-            while not failures and (job := next(waiting, None)):
+            while not failures and (job := waiting.popleft()):
                 job()
         except Exception as error:
             failures.append(error)

@@ -180,11 +180,12 @@ class MXIndexedRecordIO(MXRecordIO):
         return payload
 
     def write_idx(self, idx: Any, buf: bytes) -> None:
-        key, offset = self.key_type(idx), self.tell()
-        self.write(buf)
-        assert self.fidx
-        self.fidx.write(f"{key}\t{offset}\n")
-        self._add(key, offset)
+        with self._lock:
+            key, offset = self.key_type(idx), self.tell()
+            self.write(buf)
+            assert self.fidx
+            self.fidx.write(f"{key}\t{offset}\n")
+            self._add(key, offset)
 
     def _add(self, key: Any, offset: int) -> None:
         if not 0 <= offset < 2**62:
