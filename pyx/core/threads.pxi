@@ -7,6 +7,10 @@ cdef extern from *:
     const bint FREE_THREADED "CYTHON_COMPILING_IN_CPYTHON_FREETHREADING"
 
 
+cdef int refuse_second_thread() except -1:
+    raise ValueError("this iterator is in use by another thread; give each its own")
+
+
 cdef class Exclusive:
     """An iterator that refuses a second thread while one is in it.
 
@@ -17,16 +21,18 @@ cdef class Exclusive:
 
     @cython.final
     @cython.critical_section
-    cdef inline int enter(self) except -1:
-        if self.busy:
-            raise ValueError("this iterator is in use by another thread; give each its own")
-        self.busy = True
-        return 0
+    cdef inline bint set_busy(self, bint busy) noexcept:
+        """Returns what it was."""
+        busy, self.busy = self.busy, busy
+        return busy
 
     @cython.final
-    @cython.critical_section
+    cdef inline int enter(self) except -1:
+        return refuse_second_thread() if self.set_busy(True) else 0
+
+    @cython.final
     cdef inline void leave(self) noexcept:
-        self.busy = False
+        self.set_busy(False)
 
     def __iter__(self):
         return self

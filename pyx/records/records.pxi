@@ -65,38 +65,35 @@ cdef class Records(Exclusive):
                 *self.place)
         return 0
 
-    cdef inline object next_payload(self):
+    def __next__(self):
         cdef core.rf_error error
         cdef bint retry = False
-        while True:
-            self.source.require_open()
-            try:
-                status = self.step(&error)
-                if status == core.RF_OK:
-                    self.require_room()
-                    retry = True
-                    payload = PyBytes_FromStringAndSize(NULL, self.frame.payload_size)
-                    status = self.read(payload, &error)
-                    retry = status == core.RF_OS_ERROR
-            finally:
-                if retry:  # The record is not lost when the memory or the read fails.
-                    rec.rf_cursor_step_back(&self.cursor, &self.frame)
-            if status == core.RF_OK:
-                if self.source.handle.touched:
-                    self.source.warn_if_touched()
-                return payload
-            if status == core.RF_END:
-                if not self.next_shard():
-                    raise StopIteration
-            elif self.on_damage is not None and core.rf_is_bad_sample(status):
-                self.on_damage(exception_of(&error, self.source.paths))
-            else:
-                check(status, &error, self.source.paths)
-
-    def __next__(self):
         self.enter()
         try:
-            return self.next_payload()
+            while True:
+                self.source.require_open()
+                try:
+                    status = self.step(&error)
+                    if status == core.RF_OK:
+                        self.require_room()
+                        retry = True
+                        payload = PyBytes_FromStringAndSize(NULL, self.frame.payload_size)
+                        status = self.read(payload, &error)
+                        retry = status == core.RF_OS_ERROR
+                finally:
+                    if retry:  # The record is not lost when the memory or the read fails.
+                        rec.rf_cursor_step_back(&self.cursor, &self.frame)
+                if status == core.RF_OK:
+                    if self.source.handle.touched:
+                        self.source.warn_if_touched()
+                    return payload
+                if status == core.RF_END:
+                    if not self.next_shard():
+                        raise StopIteration
+                elif self.on_damage is not None and core.rf_is_bad_sample(status):
+                    self.on_damage(exception_of(&error, self.source.paths))
+                else:
+                    check(status, &error, self.source.paths)
         finally:
             self.leave()
 
