@@ -1,5 +1,6 @@
 """Runs code in a process of its own, for tests of memory, signals and exit."""
 
+import os
 import subprocess
 import sys
 import textwrap
@@ -24,7 +25,9 @@ def peak():
 
 def run_python(code):
     """Its output. It must end well and print nothing on stderr."""
+    # A free-threaded Python's allocator reserves 1 GiB at its start, which defeats a later cap.
+    env = os.environ | {"MIMALLOC_ARENA_RESERVE": "0"} if "RLIMIT_AS" in code else None
     command = [sys.executable, "-c", PRELUDE + textwrap.dedent(code)]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=100)
+    done = subprocess.run(command, capture_output=True, text=True, timeout=100, env=env)
     assert (done.returncode, done.stderr) == (0, "")
     return done.stdout.strip()
