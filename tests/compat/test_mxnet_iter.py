@@ -5,6 +5,7 @@ import pytest
 
 import recfeed
 import recfeed.compat.mxnet as mx
+from command import command
 from decoders import assert_twins_agree
 from framing import image_record, tile, write, write_images, write_insightface
 from pictures import apply, distance, encode, noise, plan, scene
@@ -83,6 +84,13 @@ def test_draws_differ_between_epochs(tmp_path):
     first = iterator.next().data[0]
     iterator.reset()
     assert not np.array_equal(first, iterator.next().data[0])
+
+
+@pytest.mark.parametrize(("name", "title"), [("a.tfrecord", "TFRecord"), ("a.tar", "WebDataset")])
+def test_another_format_is_refused_by_name(ten, tmp_path, name, title):
+    assert command("pack", ten, "-o", tmp_path / name).status == 0
+    with pytest.raises(mx.MXNetError, match=f"path_imgrec is {title}, not RecordIO"):
+        iterate(tmp_path / name)
 
 
 def test_insightface(tmp_path):

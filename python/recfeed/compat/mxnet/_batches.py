@@ -68,7 +68,8 @@ class Batches:
             raise ValueError("path_imgrec is required")
         self._files = RecordFiles.find(paths, OpenOptions())
         if self._files.container is not RECORDIO:
-            raise ValueError("path_imgrec holds TFRecords; recfeed.ImageLoader reads those")
+            title = self._files.container.title
+            raise ValueError(f"path_imgrec is {title}, not RecordIO; recfeed.ImageLoader reads it")
         if options.literal("seed_aug") is not None:
             seed = options.integer("seed_aug", -(2**63))
         loader = ImageLoader(
