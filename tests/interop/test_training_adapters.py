@@ -14,9 +14,6 @@ import torch.distributed as dist
 from PIL import Image
 from torch.testing._internal.distributed.fake_pg import FakeStore
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
-from torchvision import transforms as v1
-from torchvision.datasets import ImageFolder
-from torchvision.transforms import v2
 
 import recfeed
 from recfeed import Feature
@@ -265,6 +262,7 @@ def test_dataset_equals_the_loader(request, source):
 
 
 def test_dataset_in_spawned_workers(recordio, tfrecord, folders, faces):
+    v2 = pytest.importorskip("torchvision.transforms.v2")
     transform = v2.Compose([v2.CenterCrop(8), v2.ToDtype(torch.float32, scale=True)])
     parts = [ImageDataset(path, transform) for path in (recordio, tfrecord, folders, faces)]
     dataset = torch.utils.data.ConcatDataset(parts)
@@ -273,8 +271,11 @@ def test_dataset_in_spawned_workers(recordio, tfrecord, folders, faces):
 
 
 def test_dataset_stands_in_for_image_folder(folders):
+    torchvision = pytest.importorskip("torchvision")
+    v1 = torchvision.transforms
     transform = v1.Compose([v1.Resize(10), v1.ToTensor()])
-    ours, theirs = ImageDataset(folders, transform, pil=True), ImageFolder(folders, transform)
+    ours = ImageDataset(folders, transform, pil=True)
+    theirs = torchvision.datasets.ImageFolder(folders, transform)
     assert ours.classes == theirs.classes
     torch.testing.assert_close(list(ours), list(theirs))
 

@@ -5,7 +5,6 @@ import pickle
 import numpy as np
 import pytest
 import torch
-from torchvision.transforms import v2
 
 import recfeed
 from pictures import plain_png
@@ -21,6 +20,11 @@ FOLLOWER = {"mask": ImageFeature(mode="stored", follows="image")}
 
 def frame(level):
     return plain_png(np.full((4, 6, 3), level, np.uint8))
+
+
+@pytest.fixture
+def v2():
+    return pytest.importorskip("torchvision.transforms.v2")
 
 
 @pytest.fixture
@@ -78,7 +82,7 @@ def test_a_target_has_the_label_the_boxes_and_the_features(path):
 
 
 @pytest.mark.parametrize("pil", [False, True])
-def test_torchvision_moves_boxes_and_masks_with_the_image(path, pil):
+def test_torchvision_moves_boxes_and_masks_with_the_image(v2, path, pil):
     steps = [v2.RandomHorizontalFlip(1), v2.Resize((80, 120)), v2.RandomInvert(1), v2.ToImage()]
     dataset = ImageDataset(path, v2.Compose(steps), boxes=True, features=FOLLOWER, pil=pil)
     image, target = dataset[0]
@@ -112,7 +116,7 @@ def test_workers_collate_targets_and_errors_name_the_record(path):
         ImageDataset(path, boxes=True, features={"labels": Feature("int64")})
 
 
-def test_a_target_is_marked_for_a_transform_that_is_applied_later(path):
+def test_a_target_is_marked_for_a_transform_that_is_applied_later(v2, path):
     pair = ImageDataset(path, boxes=True, features=FOLLOWER)[0]
     image, target = v2.RandomHorizontalFlip(1)(*pair)
     assert target["boxes"].round().tolist() == [[36, 10, 54, 30]]
@@ -128,7 +132,7 @@ def test_a_target_is_marked_for_a_transform_that_is_applied_later(path):
         ({"transform": T.ToDtype("float32")}, None),
     ],
 )
-def test_options_of_a_follower_that_the_transform_cannot_see(path, caplog, options, warning):
+def test_options_of_a_follower_that_the_transform_cannot_see(v2, path, caplog, options, warning):
     features = {"mask": ImageFeature(mode="stored", follows="image", **options)}
     ImageDataset(path, features=features)
     assert not caplog.text

@@ -4,7 +4,6 @@ import pickle
 
 import numpy as np
 import pytest
-import timm
 import torch
 
 import recfeed
@@ -42,6 +41,7 @@ def test_pillow_cannot_hold_colour_of_sixteen_bits(tmp_path):
 
 
 def test_timms_geometry_keeps_stored_values_and_its_policies_are_refused():
+    timm = pytest.importorskip("timm")
     data = plain_png(np.full((30, 40, 1), 65535, np.uint16))
     border = timm.data.create_transform(16, crop_mode="border", mean=(0.0,), std=(1.0,))
     assert np.unique(recfeed.decode_image(data, "stored", transform=border)).tolist() == [0, 1]
