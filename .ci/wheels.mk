@@ -3,7 +3,7 @@
 # The wheel's libraries, and the glibc that it is linked with, from conda-forge.
 WHEEL_GLIBC := 2.17
 WHEEL_LIBRARIES := libjpeg-turbo=3.2.0 libpng=1.6.59 libwebp-base=1.6.0 libzlib=1.3.2 zlib=1.3.2
-# ISA-L 2.32 no longer says at which bit a deflate block ends, which our gzip reader goes on from.
+# ISA-L 2.32 no longer says at which bit a deflate block ends, so zlib reads each again.
 WHEEL_LIBRARIES_x86_64 := sysroot_linux-64=$(WHEEL_GLIBC) kernel-headers_linux-64=3.10.0 isa-l=2.31.1
 WHEEL_LIBRARIES_aarch64 := sysroot_linux-aarch64=$(WHEEL_GLIBC) kernel-headers_linux-aarch64=4.18.0
 # Debian 13 has ISA-L 2.31.1. Debian 12's has text relocations on aarch64, which SELinux can forbid.
@@ -29,9 +29,8 @@ glibc-of = $(abspath $(WHEELS))/$1/libraries/$1-conda-linux-gnu/sysroot
 wheel: $(WHEELS)/tools/.ready $(WHEELS)/x86_64/libraries/.ready ## Build the x86-64 wheel into dist/; needs micromamba
 	CC='$(CC)' sh .ci/build-wheel $(WHEELS) x86_64 $(WHEEL_GLIBC) dist
 
-# The <sys/auxv.h> of so old a glibc does not name the processor's features.
 wheel-arm: $(WHEELS)/tools/.ready $(WHEELS)/aarch64/libraries/.ready arm-tools ## Cross-build the aarch64 wheel into dist/aarch64/
-	CC='$(ARM_CC) -include asm/hwcap.h' sh .ci/build-wheel $(WHEELS) aarch64 $(WHEEL_GLIBC) dist/aarch64
+	CC='$(ARM_CC)' sh .ci/build-wheel $(WHEELS) aarch64 $(WHEEL_GLIBC) dist/aarch64
 
 wheel-programs:
 	@[ "$$(uname -sm)" = 'Linux x86_64' ] || { echo 'Wheels are built on x86-64 Linux.' >&2; exit 1; }

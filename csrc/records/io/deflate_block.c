@@ -51,7 +51,9 @@ rf_block_progress rf_deflate_block_read(rf_deflate_block *block, rf_bytes input,
     int result = isal_inflate(state);
     size_t taken = input.size - state->avail_in, made = room - state->avail_out;
     bool ended = state->block_state == ISAL_BLOCK_FINISH;
-    if (result != ISAL_DECOMP_OK || !(taken || made || ended))
+    /* ISA-L 2.32 drops its spare bits at the end, and then only zlib can find the next block. */
+    bool end_unknown = ended && !state->read_in_length;
+    if (result != ISAL_DECOMP_OK || !(taken || made || ended) || end_unknown)
         return (rf_block_progress){.outcome = RF_BLOCK_REFUSED};
     remember(block, into, made);
     if (ended)
