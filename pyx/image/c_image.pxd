@@ -90,6 +90,10 @@ cdef extern from "image/plan.h" nogil:
     rf_size rf_plan_fixed_size(const rf_plan *plan)
 
 
+cdef extern from "image/geometry.h" nogil:
+    bint rf_can_follow(rf_size a, rf_size b)
+
+
 cdef extern from "image/box.h" nogil:
     ctypedef struct rf_box:
         pass

@@ -274,3 +274,8 @@ cdef tuple describe_header(Renderer renderer):
     cdef img.rf_stored_image stored = img.rf_render_describe(renderer.decoder)
     return (stored.format.decode("ascii"), stored.size.width, stored.size.height, stored.channels,
             stored.transposed, stored.type.channels, stored.type.bits)
+
+
+def can_follow(a, b):
+    """Whether two images, each with a `width` and a `height`, are alike enough for `follows=`."""
+    return img.rf_can_follow(img.rf_size(a.width, a.height), img.rf_size(b.width, b.height))

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "image/box.h"
+#include "image/geometry.h"
 #include "image/steps/step.h"
 
 typedef struct {
@@ -10,23 +11,26 @@ typedef struct {
     bool nearest; /* No values may be blended. */
 } follow_args;
 
-/* Whether one size is the other scaled, give or take a pixel on each side of the smaller. */
-static bool same_proportions(rf_size a, rf_size b) {
+static bool is_transposed(rf_size a, rf_size b) {
+    return a.width == b.height && a.height == b.width && a.width != a.height;
+}
+
+bool rf_can_follow(rf_size a, rf_size b) {
     int64_t excess = (int64_t)a.width * b.height - (int64_t)b.width * a.height;
-    return llabs(excess) < RF_MAX(a.width, b.width) + RF_MAX(a.height, b.height);
+    return !is_transposed(a, b) &&
+           llabs(excess) < (int64_t)RF_MAX(a.width, b.width) + RF_MAX(a.height, b.height);
 }
 
 static rf_status scale_to(const rf_draw *draw, rf_size size, rf_filter filter) {
     rf_size own = draw->list->size;
     if (rf_same_sizes(own, size))
         return RF_OK;
-    bool transposed = own.width == size.height && own.height == size.width;
-    if (transposed || !same_proportions(own, size))
+    if (!rf_can_follow(own, size))
         return rf_fail(draw->error, RF_BAD_SCHEMA,
                        "this image is stored as %dx%d, and the one that it follows as %dx%d; they "
                        "must show the same scene in the same proportions%s",
                        own.width, own.height, size.width, size.height,
-                       transposed ? ", before any EXIF orientation" : "");
+                       is_transposed(own, size) ? ", before any EXIF orientation" : "");
     rf_add_resize(draw->list, size, filter);
     return RF_OK;
 }

@@ -13,6 +13,7 @@ from recfeed._cli.contents.parts import STEPS, Contents, Parts
 from recfeed._datasets.record_set import Record
 from recfeed._datasets.survey import strings_of
 from recfeed._images.decode import RawShape, StoredImage, describe_image
+from recfeed._native import can_follow
 
 
 @dataclass
@@ -119,7 +120,7 @@ class Census:
                 headers[key] = header
                 self.forms[key].add((header.stored_channels, header.bits))
         pairs = permutations(headers, 2)
-        self._unlike.update((a, b) for a, b in pairs if not _can_follow(headers[a], headers[b]))
+        self._unlike.update((a, b) for a, b in pairs if not can_follow(headers[a], headers[b]))
 
 
 def strings_in(parts: Parts, key: str) -> list[bytes]:
@@ -133,10 +134,3 @@ def _first_header(strings: Sequence[bytes], shape: RawShape | None) -> StoredIma
     with suppress(Error):
         return describe_image(strings[0], shape) if strings else None
     return None
-
-
-def _can_follow(a: StoredImage, b: StoredImage) -> bool:
-    """As csrc/image/steps/follow.c judges it: one is the other scaled, give or take a pixel."""
-    is_transposed = (a.width, a.height) == (b.height, b.width) and a.width != a.height
-    excess = abs(a.width * b.height - b.width * a.height)
-    return not is_transposed and excess < max(a.width, b.width) + max(a.height, b.height)
