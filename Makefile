@@ -20,9 +20,6 @@ LIBRARIES := libisal libjpeg libpng libwebp zlib
 NATIVE_SOURCES := $(shell find csrc pyx)
 C_FILES := $(shell find csrc tests -name '*.[ch]')
 CYTHON_FILES := $(filter %.pyx %.pxi %.pxd,$(NATIVE_SOURCES))
-LINT_OBJECTS := $(patsubst %.c,build/lint/%.o,$(filter csrc/%.c,$(C_FILES)))
-LINT_CFLAGS = -std=c11 -D_GNU_SOURCE -O2 -Wall -Wextra -Wshadow -Werror -Icsrc \
-	$(shell pkg-config --cflags $(LIBRARIES))
 
 # The shell expands no tilde in a quoted path, nor after the = of a make argument.
 quote-path = '$(subst ','\'',$(if $(filter ~/%,$(firstword $1)),$(HOME)$(patsubst ~/%,/%,$1),$1))'
@@ -62,7 +59,7 @@ bench-limits: build ## Time the refusal of huge claims, and an epoch of ten mill
 bench-remote: build ## Time 32 small shards over HTTP beside local ones, and count the bytes fetched
 	@$(BIN)/python -m bench.remote --photos $(call quote-path,$(PHOTOS)) $(ARGS)
 
-lint: build $(LINT_OBJECTS) ## Check layout, types and compiler warnings
+lint: build core-objects ## Check layout, types and compiler warnings
 	$(BIN)/ruff check --cache-dir build/ruff
 	$(BIN)/ruff format --cache-dir build/ruff --check
 	$(BIN)/mypy --cache-dir build/mypy
@@ -104,11 +101,6 @@ else
 	$(BIN)/pip install --quiet --disable-pip-version-check --no-build-isolation --no-deps -e .
 endif
 	@touch $@
-
-# Compiled in full, because some warnings come only from the optimiser.
-build/lint/%.o: %.c $(filter csrc/%.h,$(C_FILES)) Makefile | system-packages
-	@mkdir -p $(@D)
-	@$(CC) $(LINT_CFLAGS) -c $< -o $@
 
 include bench/peers.mk
 include tests/checks.mk

@@ -49,6 +49,7 @@ SANITIZED_TESTS = $(BIN)/python -m pytest -m 'not process' --capture=sys $(ARGS)
 ASAN_RUNTIME = $$(clang -print-file-name=libclang_rt.asan-$$(uname -m).so)
 WRAPPED := malloc calloc free mmap munmap pthread_create
 
+# Compiled in full, because some warnings come only from the optimiser.
 core-objects: $(OBJECTS_host)
 
 test-asan: ## Run the tests under AddressSanitizer and UBSan
@@ -167,7 +168,8 @@ test-wheel: wheel ## Install the wheel, compiling nothing, and run the manual's 
 	$(PYTHON) -m venv --clear build/wheel/venv
 	build/wheel/venv/bin/pip install --quiet --disable-pip-version-check --only-binary :all: \
 		"$$(echo dist/*.whl)[test]"
-	build/wheel/venv/bin/python -m pytest tests/test_manual.py tests/test_public_api.py $(ARGS)
+	build/wheel/venv/bin/python -m pytest tests/test_manual.py tests/test_public_api.py \
+		tests/test_released.py tests/datasets/test_compression.py $(ARGS)
 
 .PHONY: test-jobs
 test-jobs: build peer-torch peer-cluster ## Run torchrun, Ray, S3 and HTTP jobs on loopback

@@ -1,4 +1,4 @@
-"""What both loaders share: epochs, ranks, saved state and the memory limit."""
+"""What the loaders share: epochs, ranks, saved state and the memory limit."""
 
 import copy
 import os
