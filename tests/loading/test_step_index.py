@@ -262,10 +262,14 @@ def test_the_index_has_the_size_that_the_manual_states(tmp_path):
     assert index_bytes(3, 100) - index_bytes(2, 100) == 36 + 2 * 16 + 101 * 4
 
 
-def test_limits_that_are_too_small(tmp_path):
-    path = write_episodes(tmp_path / "large.tfrecord", 2, size=200_000)
-    with pytest.raises(recfeed.LimitError, match=r"large.tfrecord, record 0.*raise memory_limit"):
+@pytest.mark.parametrize("name", ["large.tfrecord", "large.tfrecord.gz"])
+def test_only_a_larger_limit_is_advised_for_an_episode_that_does_not_fit(tmp_path, name):
+    path = write_episodes(tmp_path / name, 2, size=200_000)
+    with pytest.raises(recfeed.LimitError, match=rf"{name}, record 0.*; raise memory_limit$"):
         StepLoader(path, 1, SCHEMA, memory_limit="3MiB")
+
+
+def test_a_limit_that_is_too_small_for_the_index(tmp_path):
     with recfeed.Writer(tmp_path / "long.tfrecord") as writer:
         for _ in range(100):
             writer.write(recfeed.pack_example({"steps/number": np.arange(10_000)}))

@@ -71,6 +71,10 @@ class StepIndexer:
         with ThreadPoolExecutor(self._threads, "recfeed-steps") as pool, self._claims:
             try:
                 self._collect(pool)
+            except LimitError as error:
+                # The reader's advice is for loading. While indexing, no batch takes any memory.
+                reason = error.reason.removesuffix(" or lower batch_size")
+                raise LimitError(reason, error.path, error.record, error.offset) from None
             finally:
                 self._abandoned.set()
                 pool.shutdown(cancel_futures=True)
