@@ -95,6 +95,19 @@ def test_the_snippet_keeps_masks_on_their_objects(tmp_path):
     assert np.mean((batch.images[:, :1] > 120 / 255) == (masks == 2)) > 0.98
 
 
+def test_a_few_masks_of_other_proportions_are_reported_and_the_rest_still_follow(tmp_path):
+    records = deeplab(5)
+    records[3][MASK] = encode(np.zeros((8, 30), np.uint8))
+    path = save(tmp_path, records)
+    for name in ("verify", "info"):
+        [warning] = facts(name, path)["warnings"]
+        assert "record 3" in warning
+        assert f"{MASK!r} is 30x8, its image 64x64" in warning
+    _, [batch] = run_snippet(path)
+    assert sorted(batch.indices) == [0, 1, 2, 4]
+    assert np.mean((batch.images[:, :1] > 120 / 255) == (batch[MASK] == 2)) > 0.98
+
+
 def test_a_mask_is_not_taken_for_the_image(tmp_path):
     image, mask = pair()
     path = save(tmp_path, [{"annotation": mask, "photo": image}] * 2)

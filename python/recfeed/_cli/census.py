@@ -44,6 +44,7 @@ class Census:
         frames: For each picture, its count in each record that has it, with no string empty.
         extras: How many records have each of the `extra_keys`.
         forms: For each picture, the channels and bits that it is stored with.
+        misfits: For each pair of pictures, the number of records in which their proportions differ.
     """
 
     def __init__(self, contents: Contents) -> None:
@@ -55,7 +56,7 @@ class Census:
         self.episodes: list[int] = []
         self.frames: dict[str, list[int]] = {key: [] for key in contents.pictures}
         self.forms: dict[str, set[tuple[int, int]]] = {key: set() for key in contents.pictures}
-        self._unlike: set[tuple[str, str]] = set()  # Pictures whose proportions differ somewhere.
+        self.misfits: Counter[tuple[str, str]] = Counter()
 
     @classmethod
     def of(cls, contents: Contents, records: Iterable[Record | Error]) -> "Census":
@@ -80,7 +81,7 @@ class Census:
             self._add_pictures(parts)
 
     def leader_of(self, key: str) -> str | None:
-        """The photograph that a mask or a depth belongs to: of its shape, and closest in name."""
+        """The photograph of a mask or a depth: mostly of its shape, and closest in name."""
         pictures = self._contents.pictures
         if pictures[key].role == "image":
             return None
@@ -89,13 +90,13 @@ class Census:
             for other, picture in pictures.items()
             if picture.role == "image"
             and any(self.frames[other])
-            and (key, other) not in self._unlike
+            and self.misfits[key, other] * 2 <= len(self.frames[key])
             and pictures[key].has_frames >= picture.has_frames
         ]
 
-        def closeness(other: str) -> tuple[bool, int]:
+        def closeness(other: str) -> tuple[int, bool, int]:
             alike = pictures[other].has_frames == pictures[key].has_frames
-            return alike, len(commonprefix([key, other]))  # noqa: RUF071
+            return -self.misfits[key, other], alike, len(commonprefix([key, other]))  # noqa: RUF071
 
         return max(candidates, key=closeness, default=None)
 
@@ -116,11 +117,11 @@ class Census:
             if is_there and all(strings) and (picture.has_frames or len(strings) == 1):
                 self.frames[key].append(len(strings))
             shape = parts.shape if key == self._contents.image_key else picture.shape
-            if header := _first_header(strings, shape):
+            if header := first_header(strings, shape):
                 headers[key] = header
                 self.forms[key].add((header.stored_channels, header.bits))
         pairs = permutations(headers, 2)
-        self._unlike.update((a, b) for a, b in pairs if not can_follow(headers[a], headers[b]))
+        self.misfits.update((a, b) for a, b in pairs if not can_follow(headers[a], headers[b]))
 
 
 def strings_in(parts: Parts, key: str) -> list[bytes]:
@@ -130,7 +131,7 @@ def strings_in(parts: Parts, key: str) -> list[bytes]:
     return [s for step in parts.lists.get(key, ()) if isinstance(step, list) for s in step]
 
 
-def _first_header(strings: Sequence[bytes], shape: RawShape | None) -> StoredImage | None:
+def first_header(strings: Sequence[bytes], shape: RawShape | None) -> StoredImage | None:
     with suppress(Error):
         return describe_image(strings[0], shape) if strings else None
     return None

@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 from recfeed._base.errors import Error, Place, SchemaError
 from recfeed._base.log import logger
+from recfeed._cli.census import first_header, strings_in
 from recfeed._cli.contents.parts import Contents, Parts
 from recfeed._cli.decoding import Decoder
 from recfeed._cli.report import counted
 from recfeed._datasets.survey import strings_of
 from recfeed._fields import stored_boxes
+from recfeed._native import can_follow
 
 
 class Finding(NamedTuple):
@@ -19,9 +21,31 @@ class Finding(NamedTuple):
     odd: bool = False  # The record has no image, where the others have one.
     box_flaws: Sequence[int] = ()
     box_refusal: str | None = None  # Why a loader with boxes=True would reject the record.
+    misfit: str | None = None  # How a mask's proportions differ from those of its image.
 
 
 def of_parts(parts: Parts, contents: Contents, decoder: Decoder) -> Finding | None:
+    finding = _of_sample(parts, contents, decoder)
+    if misfit := _misfit(parts, contents):
+        return (finding or Finding())._replace(misfit=misfit)
+    return finding
+
+
+def _misfit(parts: Parts, contents: Contents) -> str | None:
+    """Only beside a single photograph is it certain which one a mask belongs to."""
+    pictures = contents.pictures
+    masks = [key for key in pictures if pictures[key].role == "mask"]
+    if not masks or [k for k in pictures if pictures[k].role == "image"] != [contents.image_key]:
+        return None
+    image = first_header(strings_in(parts, contents.image_key or ""), parts.shape)
+    for key in masks:
+        mask = first_header(strings_in(parts, key), pictures[key].shape)
+        if image and mask and not can_follow(mask, image):
+            return f"{key!r} is {mask.width}x{mask.height}, its image {image.width}x{image.height}"
+    return None
+
+
+def _of_sample(parts: Parts, contents: Contents, decoder: Decoder) -> Finding | None:
     odd = (
         parts.odd and contents.has_main_image and not strings_of(parts.features, contents.image_key)
     )
@@ -60,8 +84,9 @@ class Findings:
     def add(self, finding: Finding | None, place: Place) -> None:
         if finding is None:
             return
-        odd, flaws, refusal = finding
-        for kind, found in ("odd", odd), ("flawed", any(flaws)), ("refused", refusal):
+        odd, flaws, refusal, misfit = finding
+        kinds = {"odd": odd, "flawed": any(flaws), "refused": refusal, "misfit": misfit}
+        for kind, found in kinds.items():
             if found:
                 self._records[kind] += 1
                 self._first.setdefault(kind, (finding, place))
@@ -77,6 +102,11 @@ class Findings:
                 reason = f"there is no image {where}. {advice}"
             elif kind == "refused":
                 reason = f"the boxes cannot be read {where}: {finding.box_refusal}. {advice}"
+            elif kind == "misfit":
+                reason = (
+                    f"a mask has other proportions than its image {where}, and cannot follow it: "
+                    f"{finding.misfit}. Store both the same way up, whatever EXIF data says."
+                )
             else:
                 reason = stored_boxes.describe_flaws(self._flaws, where)
             logger.warning("%s", Error(reason, *place))

@@ -27,7 +27,7 @@ class Reading:
         schema: For ImageLoader, what it reads beside its own image. No image has a transform yet.
         remarks: What a reader of that schema should know, by key.
         left_out: Why, for each feature that the loader cannot read.
-        skips: Whether some records lack a feature of the schema.
+        skips: Whether some records lack a feature of the schema, or have one that cannot follow.
     """
 
     def __init__(self, contents: Contents, census: Census, inferred: Mapping[str, Feature]) -> None:
@@ -137,8 +137,13 @@ class Reading:
             mode=picture.mode, follows=leader, frames=frames, shape=picture.shape
         )
         is_cut = frames not in (None, "all") and set(counts) != {frames}
-        if self._add(key, feature, len(counts)) and is_cut:
+        if not self._add(key, feature, len(counts)):
+            return
+        if is_cut:
             self._remark(key, f'the first {counted(frames, "frame")}; "all" gives a Ragged')
+        if leader and (misfits := self._census.misfits[key, leader]):
+            self._remark(key, f"other proportions in {counted(misfits, 'record')}, skipped")
+            self.skips = True
 
     def _frames(self, key: str, leader: str | None) -> int | Literal["all"]:
         counts = self._census.frames[key]
