@@ -136,9 +136,24 @@ def test_iou_crop_ends_when_no_crop_will_do(tmp_path, objects):
     assert (batch.images == batch.images[0]).all()
 
 
-def test_iou_crop_needs_boxes(tmp_path):
-    with pytest.raises(recfeed.SchemaError, match=r"RandomIoUCrop .* boxes=True"):
-        load(tmp_path, [RandomIoUCrop(), T.Resize((8, 8))], [], boxes=False)
+@pytest.mark.parametrize(
+    "crop",
+    [RandomIoUCrop(), T.RandomApply([RandomIoUCrop()]), T.RandomChoice([[], RandomIoUCrop()])],
+)
+def test_iou_crop_without_boxes_is_refused_before_on_error_can_hide_it(tmp_path, crop):
+    path = write(tmp_path, "tfrecord", [payload("tfrecord", encode(noise(60, 80)), [])])
+    for make in (
+        lambda: recfeed.ImageLoader(path, 1, crop, on_error="skip"),
+        lambda: recfeed.ImageLoader(path, 1, T.Views([[], crop])),
+        lambda: recfeed.ImageFeature(crop),
+    ):
+        with pytest.raises(recfeed.SchemaError, match=r"RandomIoUCrop .* boxes=True"):
+            make()
+
+
+def test_an_iou_crop_that_is_never_drawn_needs_no_boxes(tmp_path):
+    never = [T.RandomApply([RandomIoUCrop()], 0), T.RandomChoice([[], RandomIoUCrop()], [1, 0])]
+    assert (load(tmp_path, never, [], boxes=False).images == noise(60, 80)).all()
 
 
 def test_scale_jitter_takes_width_then_height():

@@ -150,8 +150,8 @@ class ImageLoader(Loader[ImageBatch]):
             max_scans=max_scans,
             bfloat16=self._gives_tensors,
         )
-        compile(transform)  # Every argument is checked before any file is touched.
         boxes, shape = checks.flag("boxes", boxes), check_image_shape(image_shape)
+        compile(transform, boxes=boxes)  # Every argument is checked before any file is touched.
         if label_width is not None:
             label_width = checks.integer("label_width", label_width, 1, 1 << 24)
         is_filled = on_error == "mask" or label_width is not None or world_size > 1

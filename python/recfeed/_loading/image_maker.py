@@ -52,7 +52,7 @@ class ImageMaker:
 
     @cached_property
     def plan(self) -> Plan:
-        plan = self.compile(self.transform)
+        plan = self.compile(self.transform, boxes=self.boxes)
         # A pickle compiles again, and must not see what the user later does to a list.
         vars(self)["_as_compiled"] = copy.deepcopy(self.transform)
         return plan

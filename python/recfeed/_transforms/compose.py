@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterable, Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -119,6 +120,7 @@ def _compile_options(
             f"{name} cannot hold what changes the type, scale or channels of the output, nor Views"
         )
     pixels.float_step = next((own.float_step for own in formats if own.float_step), None)
+    pixels.needs_boxes |= any(own.needs_boxes for own in compress(formats, probabilities))
     mixings = [(own.mixing, p) for own, p in zip(formats, probabilities, strict=True) if own.mixing]
     if mixings:
         if any(steps):

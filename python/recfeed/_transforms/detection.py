@@ -60,6 +60,7 @@ class RandomIoUCrop(Geometric):
         )
 
     def _steps(self, pixels: PixelFormat) -> list[Step]:
+        pixels.needs_boxes = True
         step = Step(
             "iou_crop",
             scale=(self.min_scale, self.max_scale),

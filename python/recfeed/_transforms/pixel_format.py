@@ -75,6 +75,7 @@ class PixelFormat:
     views: tuple[tuple[Any, "PixelFormat"], ...] = ()  # Each one's own step, and its format.
     float_step: str | None = None  # The name of the last step that works on the stored floats.
     stored_rules: StoredRules | None = None  # Only in mode="stored". Copies share them.
+    needs_boxes: bool = False  # A step that may be drawn looks at the boxes.
 
     @property
     def output(self) -> tuple[object, ...]:

@@ -3,6 +3,7 @@
 from functools import partial
 
 from recfeed._base import checks
+from recfeed._base.errors import SchemaError
 from recfeed._native import Plan
 from recfeed._transforms.base import Step, compile_steps
 from recfeed._transforms.foreign import translate
@@ -28,6 +29,7 @@ def compile_plan(
     max_scans: int,
     strict: bool = True,
     bfloat16: bool = False,
+    boxes: bool = False,
 ) -> Plan:
     """Checks every argument. `transform` is None, a transform, or a list or tuple of them."""
     pixels = PixelFormat(
@@ -50,6 +52,11 @@ def compile_plan(
     def plan_of(steps: list[Step], pixels: PixelFormat) -> Plan:
         if pixels.float_type == "bfloat16" and not bfloat16:
             raise ValueError("NumPy has no bfloat16; recfeed.torch.ImageLoader can give it")
+        if pixels.needs_boxes and not boxes:
+            raise SchemaError(
+                "RandomIoUCrop chooses its crop by the boxes, so it needs a loader with "
+                "boxes=True, and cannot be in an ImageFeature"
+            )
         return make(
             steps,
             channel_order=pixels.channel_order,
