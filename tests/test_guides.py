@@ -1,10 +1,14 @@
 """The guides, up to where they need torch. tests/interop runs the rest."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
+from PIL import ExifTags, Image
 
 import recfeed
-from guide_files import EPISODE_LENGTHS, FRAME_STEP, class_colors, record_files
+from command import facts
+from guide_files import EPISODE_LENGTHS, FRAME_STEP, WRITERS, class_colors, coco, record_files
 from manual import GUIDES, assert_explained, programs_around_a_move, run_guide
 
 
@@ -18,6 +22,20 @@ def test_a_guide_prints_what_it_says(name):
     run_guide(name)
 
 
+@pytest.fixture
+def photographs_from_a_camera(monkeypatch):
+    def write():
+        coco()
+        for number, orientation, degrees in (1, 6, 90), (2, 3, 180), (3, 8, 270):
+            exif = Image.Exif()
+            exif[ExifTags.Base.Orientation] = orientation
+            with Image.open(f"images/{number}.jpg") as photo:
+                photo.rotate(degrees, expand=True).save(photo.filename, exif=exif)
+
+    monkeypatch.setitem(WRITERS, "detection-and-masks.md", write)
+
+
+@pytest.mark.usefixtures("photographs_from_a_camera")
 def test_coco_boxes_land_on_their_objects():
     names = run_guide("detection-and-masks.md")
     found = 0
@@ -27,8 +45,23 @@ def test_coco_boxes_land_on_their_objects():
         for (left, top, right, bottom), label in zip(boxes, batch.boxes.classes, strict=True):
             drawn[top:bottom, left:right] = label
         np.testing.assert_array_equal(drawn, batch["mask"][0, 0])
+        np.testing.assert_array_equal(drawn > 0, batch.images[0, 0] > 127)
         found += len(boxes)
     assert found == 28
+
+
+@pytest.mark.usefixtures("photographs_from_a_camera")
+def test_verify_finds_photographs_that_were_left_on_their_side():
+    mistake = "upright(Path(", "Path.read_bytes(Path("
+    assert_explained("detection-and-masks.md", mistake, "other proportions")
+
+
+def test_a_flat_folder_is_packed_through_a_link():
+    WRITERS["self-supervised-views.md"]()
+    Path("photos/all").rename("pictures")
+    Path("photos/all").symlink_to(Path("pictures").resolve())
+    facts("pack", "photos", "-o", "photos.rec")
+    assert len(recfeed.open("photos.rec")) == 66
 
 
 @pytest.mark.parametrize("source", ["bridge_dataset", "my_robot"])

@@ -203,7 +203,11 @@ def _only_family(contents: _Contents, classes: list[str]) -> list[str]:
         reason = "holds folders of images, not record files; give it alone to ImageLoader or pack"
         raise FormatError(reason, folder)
     if any(map(is_image, files)):
-        raise FormatError("holds loose images; put them in a folder for each class", folder)
+        raise FormatError(
+            "holds loose images; move them into a subfolder for each class, or into a single "
+            "subfolder if they have no classes. If this is one class's folder, name its parent",
+            folder,
+        )
     content = f", only {describe(subfolders + files)}" if subfolders or files else ""
     raise FormatError(f"holds no record files{content}", folder)
 
