@@ -3,6 +3,7 @@
 import gzip
 import os
 import pickle
+import signal
 import subprocess
 import sys
 import sysconfig
@@ -21,6 +22,7 @@ from contract import serving
 from framing import example, tfrecord, tile, write, write_images
 from pictures import encode, scene
 from recfeed import transforms as T
+from recfeed._base.fork import ForkSafeLock
 from recfeed._datasets.dataset import files_of
 from recfeed._loading.windows import filling
 from recfeed._native import parse_example
@@ -281,6 +283,30 @@ def test_set_epoch_from_another_thread_never_mixes_two_epochs(tiles):
         assert labels in (orders[0][:8], orders[1])
 
 
+@pytest.mark.process
+@pytest.mark.skipif(sys.version_info >= (3, 14), reason="its `with` can leave any lock held")
+def test_ctrl_c_never_leaves_a_lock_held():
+    """The timer counts CPU time, since pytest-timeout has the other one."""
+
+    def is_free(lock):
+        return together(lambda: lock._own().acquire(blocking=False))[0]
+
+    def take_until_interrupted(lock):
+        signal.setitimer(signal.ITIMER_VIRTUAL, 1e-3)
+        while True:
+            with lock:
+                pass
+
+    before = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    try:
+        for _ in range(100):
+            with pytest.raises(KeyboardInterrupt):
+                take_until_interrupted(lock := ForkSafeLock())
+            assert is_free(lock)
+    finally:
+        signal.signal(signal.SIGVTALRM, before)
+
+
 def test_threads_that_fill_a_window_do_each_job_once():
     done = []
     filling._run_all([lambda job=job: done.append(job) for job in range(100_000)], THREADS)
@@ -319,6 +345,14 @@ def test_a_writer_that_threads_close_keeps_every_record_that_it_took(tmp_path):
 
     together(add, add, close, close)
     assert sorted(recfeed.open(writer.paths[0])) == sorted(taken)
+
+
+def test_the_lock_of_a_closed_writer_does_not_keep_it_from_being_pickled(tmp_path):
+    with recfeed.Writer(tmp_path / "data.tfrecord") as writer:
+        writer.write(b"record")
+    copy = pickle.loads(pickle.dumps(writer))
+    copy.close()
+    assert copy.paths == (str(tmp_path / "data.tfrecord"),)
 
 
 def test_threads_share_the_indexed_file_of_mxnet(tmp_path):

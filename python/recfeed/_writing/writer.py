@@ -6,7 +6,7 @@ import os
 import re
 import threading
 import zlib
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from recfeed._base import checks
 from recfeed._base.log import logger
@@ -192,6 +192,13 @@ class Writer:
     def __del__(self) -> None:
         if getattr(self, "_count", 0) and self._shards and self._process == os.getpid():
             logger.warning("%s was not written, because its Writer was never closed", self._path)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A closed writer can be pickled, as when a worker process returns it for its `paths`."""
+        return vars(self) | {"_lock": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.RLock())
 
     def _turn(self) -> "threading.RLock":
         """The lock, which in a child of fork might be held for ever."""
