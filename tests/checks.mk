@@ -34,8 +34,10 @@ PYTHON_HEADERS = $(shell $(BIN)/python -c 'import sysconfig; print(sysconfig.get
 $(foreach variant,$(VARIANTS),$(eval $(call variant-rules,$(variant))))
 
 # Usage: $(call link-package,VARIANT,FLAGS). Leaves the package in build/VARIANT/lib.
-link-package = rm -rf build/$1/lib && mkdir build/$1/lib && cp -r python/recfeed build/$1/lib && \
-	rm build/$1/lib/recfeed/*.so && $(COMPILE_$1) -shared -pthread $2 $(filter %.o,$^) \
+# Files come and go in __pycache__ while other tests run, which would fail the copy.
+link-package = rm -rf build/$1/lib && mkdir build/$1/lib && \
+	tar -c -C python --exclude __pycache__ --exclude '*.so' recfeed | tar -x -C build/$1/lib && \
+	$(COMPILE_$1) -shared -pthread $2 $(filter %.o,$^) \
 	-o build/$1/lib/recfeed/_native.so $(LIBRARY_FLAGS)
 
 # Usage: $(call apt-install,PACKAGES). Two checks may ask at once, and apt serves one at a time.
