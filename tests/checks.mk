@@ -156,7 +156,7 @@ test-torch: build build/peers/torch-cpu/.ready ## Test recfeed.torch and the gui
 
 # pip's settings decide which build of torch this is. The CPU build is enough, and far smaller.
 build/peers/torch-cpu/.ready: | system-packages
-	$(PEER_PYTHON) -m venv --clear $(@D)
+	$(PYTHON) -m venv --clear $(@D)
 	$(@D)/bin/pip install --quiet --disable-pip-version-check --no-compile torch==2.13.0 \
 		aiohttp fsspec $(PEER_BASICS)
 	@touch $@
