@@ -22,7 +22,9 @@ static bool fails(void) {
 }
 
 static bool allocates(void) {
-    return !fails() && (allocations_alive++, true);
+    bool succeeds = !fails();
+    allocations_alive += succeeds;
+    return succeeds;
 }
 
 void *__wrap_malloc(size_t size) {
