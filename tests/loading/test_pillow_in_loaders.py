@@ -95,19 +95,29 @@ def test_a_program_can_end_while_pillow_is_at_work(tmp_path, ending):
 
 @pytest.mark.process
 def test_fork_and_ctrl_c_lose_nothing(tmp_path):
-    path = write_images(tmp_path, "recordio", [MIXED[0], SLOW, MIXED[2]])
+    path = write_images(tmp_path, "recordio", [MIXED[1], SLOW, MIXED[2]])
     output = run_python(f"""
         import warnings
+        from PIL.PpmImagePlugin import PpmDecoder
         warnings.simplefilter("ignore", DeprecationWarning)
+        parent, interrupted, decode = os.getpid(), threading.Event(), PpmDecoder.decode
+
+        def decode_once_interrupted(*arguments):
+            if os.getpid() == parent:
+                interrupted.wait()
+            return decode(*arguments)
+
+        PpmDecoder.decode = decode_once_interrupted
         batches = iter(recfeed.ImageLoader({str(path)!r}, 1, T.Resize((8, 8)), threads=2))
         next(batches)
         if not os.fork():
             os._exit([batch.indices[0] for batch in batches] != [1, 2])
         signal.signal(signal.SIGALRM, signal.default_int_handler)
         try:
-            signal.setitimer(signal.ITIMER_REAL, 0.001)
+            signal.setitimer(signal.ITIMER_REAL, 0.01)
             next(batches)
         except KeyboardInterrupt:
+            interrupted.set()
             print([int(batch.indices[0]) for batch in batches], os.wait()[1])
     """)
     assert output == "[1, 2] 0"

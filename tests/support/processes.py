@@ -29,5 +29,5 @@ def run_python(code):
     env = os.environ | {"MIMALLOC_ARENA_RESERVE": "0"} if "RLIMIT_AS" in code else None
     command = [sys.executable, "-c", PRELUDE + textwrap.dedent(code)]
     done = subprocess.run(command, capture_output=True, text=True, timeout=100, env=env)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert (done.returncode, done.stderr) == (0, ""), (done.returncode, done.stderr)
     return done.stdout.strip()
