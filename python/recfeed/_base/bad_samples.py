@@ -6,7 +6,8 @@ from recfeed._base.fork import ForkSafeLock
 from recfeed._base.log import logger
 
 _MOST_LISTED = 1000
-_counting = ForkSafeLock()  # A dataset's iterators share its log, which must stay fit to pickle.
+# Threads may share a FaultLog. The lock is not its attribute, because the log gets pickled.
+_counting = ForkSafeLock()
 
 
 class FaultLog:

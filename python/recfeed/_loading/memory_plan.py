@@ -49,7 +49,10 @@ class MemoryPlan(NamedTuple):
 def plan_memory(
     limit: int, demand: Demand, transport: Transport, read_ahead: bool, frugal: bool = False
 ) -> MemoryPlan:
-    """Raises LimitError if `limit` cannot hold one batch. `frugal` is for the transport."""
+    """Raises LimitError if `limit` cannot hold one batch.
+
+    A `frugal` plan has at most one window, and one thread to read it.
+    """
     buffers = sum(demand.batch_size * row + _PAGE for row in demand.row_bytes)
     # Storage that grows as it fills is up to a quarter larger than what it holds.
     batch = buffers + demand.batch_size * demand.varying_row_bytes * 5 // 4

@@ -31,7 +31,7 @@ class Progress:
         vars(self).update({"has_old_order": bool(state["position"] or state["resuming"])} | state)
 
     def snapshot(self) -> Self:
-        """A copy of one moment, though another thread be taking batches."""
+        """A consistent copy, even while another thread is taking batches."""
         with _changing_epoch:
             return replace(self)
 
@@ -60,7 +60,8 @@ class Progress:
         self.position = 0
 
     def deliver(self, position: int, world_size: int) -> None:
-        self.world_size, self.position = world_size, position  # `snapshot` reads them in reverse.
+        # The position goes last, so that a snapshot which has it also has its world size.
+        self.world_size, self.position = world_size, position
         self.resuming = self._chosen = False
 
     def finish_epoch(self) -> None:
